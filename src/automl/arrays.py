@@ -1,0 +1,47 @@
+"""Small array helpers that several stages share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LARGEST = 1e37
+"""Learners work in float32, so anything larger is read as missing."""
+
+
+def finite(values: Array) -> Array:
+    """`values` with infinities and oversized numbers as NaN."""
+    return np.where(np.abs(values) <= LARGEST, values, np.nan)
+
+
+def softmax(scores: Array) -> Array:
+    """Class probabilities from (rows, classes) scores. One column is a binary log-odds."""
+    if scores.shape[1] == 1:
+        scores = np.hstack([np.zeros_like(scores), scores])
+    raised: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
+    raised /= raised.sum(axis=1, keepdims=True)
+    return raised
+
+
+def one_hot(labels: Array, classes: int) -> Array:
+    matrix = np.zeros((len(labels), classes), np.float32)
+    matrix[np.arange(len(labels)), labels] = 1
+    return matrix
+
+
+def spread_rows(rows: int, most: int) -> Array:
+    """At most `most` row numbers in order, the same on every call."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def squared_distances(points: Array, centres: Array) -> Array:
+    """(points, centres) squared Euclidean distances, by one matrix product."""
+    distances: Array = points @ (-2 * centres.T)
+    distances += np.einsum("ij,ij->i", points, points)[:, None]
+    distances += np.einsum("ij,ij->i", centres, centres)
+    np.maximum(distances, 0, out=distances)
+    return distances

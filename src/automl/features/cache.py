@@ -1,0 +1,33 @@
+"""Keeps what was computed for a fold, within a cap on memory."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from automl.features.matrix import size_of
+
+T = TypeVar("T")
+
+_ENTRY_BYTES = 2000
+
+
+class BlockCache:
+    """Forgets the least recently used entries first."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        value: T
+        if key in self._entries:
+            self._entries.move_to_end(key)
+            value = self._entries[key][0]
+            return value
+        value = compute()
+        size = _ENTRY_BYTES + sum(map(size_of, value if isinstance(value, list) else [value]))
+        self._entries[key] = (value, size)
+        self._room -= size
+        while self._room < 0 and self._entries:
+            self._room += self._entries.popitem(last=False)[1][1]
+        return value

@@ -1,0 +1,127 @@
+"""A quick model inside each fold. Its importances rank columns; its residuals screen features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automl.arrays import Array, spread_rows
+from automl.features import category, date, number
+from automl.features.fold import Fold
+from automl.features.keys import Exact
+from automl.features.levels import target_means
+from automl.features.matrix import Node
+from automl.features.text import text_blocks
+from automl.table.profile import Profile
+
+_MOST_ROWS = 40_000
+_MOST_CELLS = 2_000_000
+_MOST_SIGNALS = 3
+_EXACT_LEVELS = 32
+_BINS = 12
+
+
+@dataclass
+class Atom:
+    """A column, or a part of one, that found features are built from."""
+
+    name: str
+    column: str
+    values: Node | None = None
+    levels: Node | None = None
+    combines: bool = True
+    importance: float = 0.0
+
+    def keys(self, fold: Fold) -> Node:
+        """Its levels, or its values as levels: exact where they are few, else binned."""
+        if self.levels is not None or self.values is None:
+            return self.levels or Exact(number.Values([self.column]))
+        if len(np.unique(self.values(fold.train))) <= _EXACT_LEVELS:
+            return Exact(self.values)
+        return Exact(number.binned(self.values, fold.train, _BINS))
+
+
+@dataclass
+class Survey:
+    atoms: list[Atom]
+    """The most important first."""
+    rows: Array
+    residuals: Array
+    """(rows, signals), for those of the fold's training rows."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.residuals.nbytes
+
+    def column_importance(self) -> dict[str, float]:
+        """Shares that sum to 1, the most important column first."""
+        shares: dict[str, float] = {}
+        for atom in self.atoms:
+            shares[atom.column] = shares.get(atom.column, 0) + atom.importance
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def survey(fold: Fold) -> Survey:
+    views = [view for profile in fold.profiles.values() for view in _views(fold, profile)]
+    most = int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS))
+    rows = spread_rows(len(fold.train), most)
+    sample = fold.train.take(rows)
+    pieces = [atom.values(sample) if atom.values else seen[rows] for atom, seen in views]
+    gains, residuals = _boost(np.hstack(pieces, dtype=np.float32), fold.signal[rows])
+    starts = np.cumsum([0, *(piece.shape[1] for piece in pieces[:-1])])
+    for (atom, _), gain in zip(views, np.add.reduceat(gains, starts), strict=True):
+        atom.importance = float(gain / (gains.sum() or 1))
+    atoms = sorted((atom for atom, _ in views), key=lambda atom: -atom.importance)
+    return Survey(atoms, rows, residuals)
+
+
+def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
+    """A column's atoms. One without values comes with the numbers that the scout sees of it."""
+    name = profile.name
+    if profile.group in ("numbers", "flags"):
+        return [(Atom(name, name, number.Values([name])), None)]
+    if profile.group == "dates":
+        parts = ["elapsed", *date.levelled_parts(fold, name)]
+        return [(Atom(f"{name}.{p}", name, date.DateParts(name, [p])), None) for p in parts]
+    groupings = {}
+    if profile.group not in ("texts", "ids") or not profile.has_parts:
+        groupings[name] = fold.cached(category.grouping, name, "none")
+    if profile.has_parts and (profile.words < 2 or not groupings):
+        groupings |= {f"{name}.{i + 1}": fold.cached(category.part_grouping, name, i) for i in (0, 1)}
+    combines = profile.group != "texts" or profile.has_parts
+    views = [
+        (Atom(label, name, levels=groups.source, combines=combines), target_means(fold, groups)[1])
+        for label, groups in groupings.items()
+    ]
+    if profile.group == "texts":
+        scores = fold.cached(text_blocks, name, "words_score", False)
+        views += [(Atom(f"{name}.words", name, combines=False), block.train) for block in scores]
+    return views
+
+
+def _boost(features: Array, signal: Array) -> tuple[Array, Array]:
+    import lightgbm
+
+    settings = {
+        "objective": "l2",
+        "learning_rate": 0.25,
+        "num_leaves": int(np.clip(len(features) // 150, 4, 16)),
+        "min_data_in_leaf": int(np.clip(len(features) // 20, 1, 20)),
+        "feature_fraction": 0.5,
+        "max_bin": 31,
+        "bin_construct_sample_cnt": 5000,
+        "metric": "None",
+        "force_col_wise": True,
+        "deterministic": True,
+        "num_threads": 1,
+        "verbosity": -1,
+    }
+    varied = signal[:, np.argsort(-signal.var(axis=0), kind="stable")[:_MOST_SIGNALS]]
+    data = lightgbm.Dataset(features, varied[:, 0], params=settings).construct()
+    gains, residuals = np.zeros(features.shape[1]), []
+    for labels in varied.T:
+        data.set_label(labels)
+        booster = lightgbm.train(settings, data, 30, keep_training_booster=True)
+        gains += booster.feature_importance("gain")
+        residuals.append(labels - booster.predict(features, num_threads=1))
+    return gains, np.column_stack(residuals)

@@ -1,0 +1,1 @@
+"""Files and frames become typed columns; a Schema replays those decisions on new rows."""

@@ -1,0 +1,77 @@
+"""Typed columns: the one encoding of the data that every feature is made from."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from automl.arrays import Array
+
+T = TypeVar("T")
+
+
+class Levels:
+    """The distinct texts of a column. "" is the missing value."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+        self._derived: dict[Hashable, Any] = {}
+
+    def derive(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(texts, *arguments)`, worked out once. It must treat each text on its own."""
+        key = (compute, arguments)
+        if key not in self._derived:
+            self._derived[key] = compute(self.texts, *arguments)
+        result: T = self._derived[key]
+        return result
+
+
+@dataclass
+class Column:
+    """Numbers and dates have `values`; texts have `codes` into `levels`; ordinals have both."""
+
+    values: Array | None = None
+    codes: Array | None = None
+    levels: Levels = field(default_factory=lambda: Levels([]))
+
+    def joined(self, other: "Column") -> "Column":
+        joined = Column(levels=Levels(self.levels.texts + other.levels.texts))
+        if self.values is not None and other.values is not None:
+            joined.values = np.concatenate([self.values, other.values])
+        if self.codes is not None and other.codes is not None:
+            joined.codes = np.concatenate([self.codes, other.codes + len(self.levels.texts)])
+        return joined
+
+
+@dataclass
+class Table:
+    """Some rows of typed columns. Taking rows copies no column."""
+
+    columns: Mapping[str, Column]
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Array | slice) -> "Table":
+        return Table(self.columns, self.rows[rows])
+
+    def joined(self, other: "Table") -> "Table":
+        """Two whole tables, one under the other."""
+        columns = {name: own.joined(other.columns[name]) for name, own in self.columns.items()}
+        return Table(columns, np.arange(len(self) + len(other)))
+
+    def values(self, name: str) -> Array:
+        return self._of_rows(self.columns[name].values, name)
+
+    def codes(self, name: str) -> Array:
+        return self._of_rows(self.columns[name].codes, name)
+
+    def levels(self, name: str) -> Levels:
+        return self.columns[name].levels
+
+    def _of_rows(self, whole: Array | None, name: str) -> Array:
+        if whole is None:
+            raise TypeError(f"column {name!r} is of another kind")
+        return whole.take(self.rows)

@@ -1,0 +1,165 @@
+"""A file becomes a frame with a checked header. Cells of text files stay text."""
+
+import csv
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import clevercsv
+import pandas as pd
+
+from automl.errors import InputError, listing, suggest
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", *PARQUET, *WORKBOOKS)
+
+_HEAD_ROWS = 50
+_HEAD_CHARACTERS = 2_000_000
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """The table in a CSV, TSV, Parquet or Excel file, which may be gzipped or zipped."""
+    try:
+        suffix, raw = _unpacked(path)
+        if suffix in PARQUET:
+            frame = pd.read_parquet(io.BytesIO(raw))
+            frame = frame.reset_index(drop=not any(frame.index.names))
+        elif suffix in WORKBOOKS:
+            frame = _below_header(_workbook_cells(raw))
+        else:
+            frame = _below_header(_text_cells(raw))
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. Check the path.") from error
+    except (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {str(error).strip().rstrip('.')}.") from error
+    return with_checked_names(frame, str(path))
+
+
+def with_checked_names(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """`frame` under trimmed text names, numbered from 0. Refuses repeated names and no rows."""
+    names = [str(name).strip() for name in frame.columns]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"{source} has more than one column named {listing(repeated)}. Rename them.")
+    if frame.empty:
+        raise InputError(f"{source} has no rows. It needs a header and at least one row under it.")
+    return frame.set_axis(names, axis="columns").reset_index(drop=True)
+
+
+class Header:
+    """Finds columns by name. Case and spacing are overlooked where that is unambiguous."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+        counts = Counter(map(self._loose, self._names))
+        self._by_loose = {self._loose(n): n for n in self._names if counts[self._loose(n)] == 1}
+
+    @staticmethod
+    def _loose(name: str) -> str:
+        return "_".join(name.casefold().split())
+
+    def find(self, name: str) -> str | None:
+        return name if name in self._names else self._by_loose.get(self._loose(name))
+
+    def require(self, name: str, asked_by: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"There is no column {name!r} ({asked_by}). {suggest(name, self._names)}")
+        return found
+
+
+def _unpacked(path: Path) -> tuple[str, bytes]:
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        return Path(path.stem).suffix.lower(), gzip.decompress(path.read_bytes())
+    if suffix != ".zip":
+        return suffix, path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds a hidden twin of each file to an archive.
+        files = [n for n in archive.namelist() if n[-1] != "/" and Path(n).name[0] != "."]
+        if len(files) != 1:
+            raise ValueError(f"it holds {len(files)} files. Unpack it and name the one to read")
+        return Path(files[0]).suffix.lower(), archive.read(files[0])
+
+
+def _workbook_cells(raw: bytes) -> pd.DataFrame:
+    from python_calamine import CalamineError
+
+    try:
+        sheet = pd.read_excel(
+            io.BytesIO(raw), engine="calamine", header=None, dtype=str, na_filter=False
+        )
+    except CalamineError as error:
+        raise ValueError(f"it is not a workbook that opens ({error}). Save it again") from error
+    return sheet
+
+
+def _text_cells(raw: bytes) -> pd.DataFrame:
+    decoded = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    text = str(decoded or "")
+    if not text.strip() or "\0" in text[:_HEAD_CHARACTERS]:
+        raise ValueError("it is empty, or is not text. Save it as CSV, Parquet or Excel")
+    head = text[:_HEAD_CHARACTERS]
+    delimiter = _delimiter(head)
+    csv.field_size_limit(_HEAD_CHARACTERS)
+    rows = islice(csv.reader(io.StringIO(head, newline=None), delimiter=delimiter), _HEAD_ROWS)
+    width = max(map(len, rows))
+    try:
+        cells: pd.DataFrame = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=delimiter,
+            names=range(width),
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).split("error: ")[-1].strip()
+        raise ValueError(f"{cause}. Look for a stray {delimiter!r} or quote there") from error
+    return cells
+
+
+def _delimiter(head: str) -> str:
+    lines = "\n".join(head[:20_000].splitlines()[:_HEAD_ROWS])
+    # The detector weighs every quoting style it sees a hint of, so it is shown only the
+    # separators and the double quotes that CSV files really use.
+    outline = re.sub(r"[^,;\t|\n\"\d. ]+", "a", lines)
+    dialect = clevercsv.Detector().detect(outline, delimiters=[",", ";", "\t", "|"])
+    return (dialect.delimiter if dialect else "") or ","
+
+
+def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
+    """The rows under the header, less titles, blank rows and unnamed empty columns."""
+    filled = (cells != "").to_numpy()
+    counts = filled.sum(axis=1)
+    if not counts.any():
+        return pd.DataFrame()
+    header = _header_row(counts[:_HEAD_ROWS].tolist())
+    keep = counts > 0
+    keep[: header + 1] = False
+    names = [str(name).strip() for name in cells.iloc[header]]
+    used = [i for i, name in enumerate(names) if name or filled[keep, i].any()]
+    last_named = max(i for i, name in enumerate(names) if name)
+    if used and used[-1] > last_named:
+        row = int(filled[keep, used[-1]].argmax()) + 1
+        raise ValueError(
+            f"row {row} has more cells than the header has names. "
+            "Name every column, and quote cells that hold the separator"
+        )
+    body = cells.loc[keep].iloc[:, used]
+    return body.set_axis([names[i] or f"column_{i + 1}" for i in used], axis="columns")
+
+
+def _header_row(filled: Sequence[int]) -> int:
+    """Titles fill a cell or two; the header is the first row that fills most of the width."""
+    return next(row for row, count in enumerate(filled) if count > max(filled) / 2)

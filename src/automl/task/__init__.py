@@ -1,0 +1,1 @@
+"""What is to be predicted, how it is scored, and on which folds."""

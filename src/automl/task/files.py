@@ -1,0 +1,59 @@
+"""Finding and reading the training file, the test file and the sample submission."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pandas as pd
+
+from automl.errors import InputError, listing
+from automl.settings import Settings
+from automl.table.read import SUFFIXES, read_table
+
+DATA = Path("data")
+
+
+@dataclass
+class Frames:
+    train: pd.DataFrame
+    test: pd.DataFrame | None = None
+    sample: pd.DataFrame | None = None
+
+
+def with_files(settings: Settings) -> Settings:
+    """`settings` with the files in data/ filled in, unless it names another training file."""
+    train = settings.train or _only_file("train.*", "TRAIN")
+    if train is None:
+        raise InputError(
+            "There is no training file. Name one, as in `automl run table.csv --target COLUMN`, "
+            "or put it in data/train.csv."
+        )
+    if train.resolve() not in [path.resolve() for path in _files_like("train.*")]:
+        return settings
+    test = settings.test or _only_file("test.*", "--test")
+    sample = settings.sample or (_only_file("*submission*", "--sample") if test else None)
+    return settings.model_copy(update={"train": train, "test": test, "sample": sample})
+
+
+def read_frames(settings: Settings) -> Frames:
+    if settings.train is None:
+        raise InputError("There is no training file.")
+    if settings.sample and not settings.test:
+        raise InputError("--sample needs the rows to predict. Name them with --test.")
+    test, sample = (read_table(path) if path else None for path in (settings.test, settings.sample))
+    return Frames(read_table(settings.train), test, sample)
+
+
+def _files_like(pattern: str) -> list[Path]:
+    tables = [path for path in sorted(DATA.glob("[!.~]*")) if path.suffix.lower() in SUFFIXES]
+    return [path for path in tables if fnmatch(path.name.lower(), pattern)]
+
+
+def _only_file(pattern: str, override: str) -> Path | None:
+    found = _files_like(pattern)
+    # An archive often lies beside the file that was unpacked from it.
+    found = [path for path in found if path.with_suffix("") not in found]
+    if len(found) > 1:
+        names = listing(path.as_posix() for path in found)
+        raise InputError(f"Several files could be meant: {names}. Name one as {override}.")
+    return found[0] if found else None

@@ -1,0 +1,86 @@
+"""The learning problem as the workers and the search see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from automl.arrays import Array
+from automl.table.columns import Table
+from automl.table.places import Place
+from automl.table.profile import Profile
+from automl.task import decision
+from automl.task.folds import Folds
+from automl.task.losses import Loss
+from automl.task.metrics import Metric
+from automl.task.target import Target
+
+
+@dataclass
+class Task:
+    """Everything a worker needs. It holds no code of the user's."""
+
+    table: Table
+    profiles: dict[str, Profile]
+    target: Target
+    truth: Array
+    """Class numbers or amounts, one for each row of `table`."""
+    weights: Array
+    """Scaled to a mean of 1."""
+    folds: Folds
+    loss: Loss
+    seed: int
+    places: list[Place]
+    population: Table | None = None
+    """The training and test rows together, when counts and ranks are to come from both."""
+
+    @property
+    def outputs(self) -> int:
+        return len(self.target.classes) or 1
+
+
+class Judge:
+    """Scores out-of-fold predictions. Its arrays cover the scored rows only, in table order."""
+
+    def __init__(self, task: Task, metric: Metric) -> None:
+        self.task, self.metric, self.loss = task, metric, task.loss
+        scored = task.folds.scored
+        self.truth, self.weights = task.truth[scored], task.weights[scored]
+        self.fold_of = task.folds.assignment[scored]
+        self.fold_rows = [np.flatnonzero(self.fold_of == fold) for fold in range(task.folds.count)]
+
+    @cached_property
+    def class_shares(self) -> Array:
+        shares: Array = np.bincount(self.task.truth, self.task.weights, self.task.outputs)
+        return shares / self.task.weights.sum()
+
+    @cached_property
+    def plain_decision(self) -> decision.Decision:
+        return decision.untuned(self.metric, self.class_shares)
+
+    def tuned_decision(self, predictions: Array, rows: Array | slice = slice(None)) -> decision.Decision:
+        """`predictions` belong to `rows`, here and in the methods below."""
+        truth, weights = self.truth[rows], self.weights[rows]
+        return decision.tuned(self.metric, self.plain_decision, truth, predictions, weights)
+
+    def score(self, predictions: Array, rows: Array | slice = slice(None)) -> float:
+        """The metric of probabilities, amounts, or class numbers that are already decided."""
+        if self.metric.needs_labels and predictions.ndim == 2:
+            predictions = self.plain_decision(predictions)
+        return self.metric.score(self.truth[rows], predictions, self.weights[rows])
+
+    def mean_loss(self, predictions: Array, rows: Array | slice = slice(None)) -> float:
+        losses = self.loss.rows(self.truth[rows], predictions)
+        return float(np.average(losses, weights=self.weights[rows]))
+
+    def constant_score(self) -> float:
+        """What the best prediction that ignores every feature would score."""
+        rows = len(self.truth)
+        if not self.task.target.is_regression:
+            if not self.metric.needs_labels:
+                return self.score(np.tile(self.class_shares, (rows, 1)))
+            commonest = np.argsort(-self.class_shares)[:2]
+            return min((self.score(np.full(rows, c)) for c in commonest), key=self.metric.error)
+        mean = self.loss.unlink(np.average(self.loss.link(self.truth), weights=self.weights))
+        guesses = [mean, *np.quantile(self.truth, np.linspace(0.05, 0.95, 19))]
+        return min((self.score(np.full((rows, 1), each)) for each in guesses), key=self.metric.error)

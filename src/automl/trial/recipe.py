@@ -1,0 +1,27 @@
+"""Everything that decides a fit, spelled out so that it needs no search space to be read."""
+
+from typing import Any
+
+from automl.packing import stored
+
+
+@stored
+class Treatment:
+    column: str
+    cleaning: str
+    encoding: str
+
+
+@stored
+class Recipe:
+    family: str
+    params: dict[str, Any]
+    treatments: list[Treatment]
+    places: list[str]
+    """An encoding for each of the task's places."""
+    found: dict[str, Any]
+    """How many features of each sort to find, and what share of the columns to keep."""
+    target: str = "none"
+    loss: str = "log_loss"
+    rounds: int | None = None
+    """For a family that improves in rounds. None until a probe has settled it."""
