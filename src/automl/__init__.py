@@ -1,0 +1,18 @@
+"""Tabular AutoML: the best predictions that a table, a target and a deadline can buy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from automl.predictor import Predictor, load
+
+__all__ = ["Predictor", "load"]
+
+_HOMES = {"Predictor": "predictor", "load": "predictor"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that the command and the workers start quickly."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'automl' has no attribute {name!r}")
+    return getattr(import_module(f"automl.{_HOMES[name]}"), name)

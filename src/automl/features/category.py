@@ -130,5 +130,7 @@ def _clustered(fold: Fold, column: str) -> Node | None:
     if len(spellings) < 6 or len(terms.known) < 2:
         return None
     count = min(_MOST_CLUSTERS, len(spellings) // 3)
-    fitted = KMeans(count, init="random", n_init=1, max_iter=8, random_state=0).fit(terms(spellings))
+    fitted = KMeans(count, init="random", n_init=1, max_iter=8, random_state=0).fit(
+        terms(spellings)
+    )
     return Clustered(terms, np.ascontiguousarray(fitted.cluster_centers_.T))

@@ -100,7 +100,9 @@ def date_blocks(fold: Fold, column: str, encoding: str, dense: bool) -> list[Blo
     # "weekly" keeps only what repeats within a week: a short history has not seen every season.
     parts = [p for p in varying if encoding == "parts" or p in ("weekday", "hour", "minute_of_day")]
     if dense:
-        return _as_levels(fold, column, [p for p in parts if p in _LEVELLED_PARTS], ("native",), dense)
+        return _as_levels(
+            fold, column, [p for p in parts if p in _LEVELLED_PARTS], ("native",), dense
+        )
     return [fold.block(DateParts(column, parts))] if parts else []
 
 

@@ -33,6 +33,10 @@ class Fold:
         self.population = task.population or self.train
         """The rows that counts and ranks are learned from."""
 
+    @property
+    def nbytes(self) -> int:
+        return 64 * len(self.train)
+
     def cached(self, compute: Callable[..., T], *choices: Hashable) -> T:
         """`compute(self, *choices)`, worked out once for this fold while memory lasts."""
         return self._cache.get((self._key, compute, choices), lambda: compute(self, *choices))

@@ -41,7 +41,9 @@ def sparse_indicators(codes: Array, widths: Sequence[int] | Array) -> Sparse:
     return sparse.csr_array((ones, columns, starts), (len(codes), int(np.sum(widths))))
 
 
-def encode_levels(fold: Fold, groups: Grouping, encodings: Sequence[str], dense: bool) -> list[Block]:
+def encode_levels(
+    fold: Fold, groups: Grouping, encodings: Sequence[str], dense: bool
+) -> list[Block]:
     """The blocks for those of `encodings` that are in `ENCODINGS`."""
     blocks = []
     if "native" in encodings or "onehot" in encodings:

@@ -166,7 +166,11 @@ def encoded(fold: Fold, source: Node, encoding: str, dense: bool) -> Node:
         return _ramps(source, fold.train) if dense else binned(source, fold.train, _BINS)
     if not dense:
         return source
-    return _ranked(source, fold.population) if encoding == "rank" else _scaled(source, fold.train, encoding)
+    return (
+        _ranked(source, fold.population)
+        if encoding == "rank"
+        else _scaled(source, fold.train, encoding)
+    )
 
 
 def binned(source: Node, train: Table, bins: int) -> Binned:
@@ -177,7 +181,9 @@ def _cleaned(fold: Fold, columns: Sequence[str], steps: Sequence[str]) -> Node:
     node: Node = Values(list(columns))
     for step in steps:
         if step == "sentinel":
-            node = WithoutSentinel(node, np.array([fold.profiles[n].sentinel for n in columns], float))
+            node = WithoutSentinel(
+                node, np.array([fold.profiles[n].sentinel for n in columns], float)
+            )
         elif step in ("clip", "replace"):
             low, high = np.array([_fences(values) for values in _filled(node, fold.train)]).T
             node = Limited(node, low, high, to_missing=step == "replace")

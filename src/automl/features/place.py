@@ -81,7 +81,9 @@ class Journey:
     end: Place
 
     def __call__(self, table: Table) -> Array:
-        x, y, to_x, to_y = number.Values([self.start.x, self.start.y, self.end.x, self.end.y])(table).T
+        x, y, to_x, to_y = number.Values([self.start.x, self.start.y, self.end.x, self.end.y])(
+            table
+        ).T
         return _between(x, y, to_x, to_y, self.start.on_globe)
 
 
@@ -123,7 +125,9 @@ def place_blocks(fold: Fold, index: int, encoding: str, dense: bool) -> list[Blo
         nodes = [Distances(plane, cluster_centres(sample, _CLUSTERS))]
     elif encoding == "density":
         sample = plane(fold.train.take(spread_rows(len(fold.train), 20_000)))
-        nodes = [Neighbours(plane, sample.astype(np.float32), np.empty((len(sample), 0), np.float32))]
+        nodes = [
+            Neighbours(plane, sample.astype(np.float32), np.empty((len(sample), 0), np.float32))
+        ]
     elif encoding == "distances":
         earlier = [other for other in fold.places[:index] if other.on_globe == place.on_globe]
         nodes = [Journey(other, place) for other in earlier]

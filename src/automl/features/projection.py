@@ -55,4 +55,6 @@ def cluster_centres(sample: Array, count: int) -> Array:
     from sklearn.cluster import KMeans
 
     count = min(count, len(np.unique(sample, axis=0)))
-    return np.asarray(KMeans(count, n_init=1, max_iter=15, random_state=0).fit(sample).cluster_centers_)
+    return np.asarray(
+        KMeans(count, n_init=1, max_iter=15, random_state=0).fit(sample).cluster_centers_
+    )

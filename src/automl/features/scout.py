@@ -87,7 +87,9 @@ def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
     if profile.group not in ("texts", "ids") or not profile.has_parts:
         groupings[name] = fold.cached(category.grouping, name, "none")
     if profile.has_parts and (profile.words < 2 or not groupings):
-        groupings |= {f"{name}.{i + 1}": fold.cached(category.part_grouping, name, i) for i in (0, 1)}
+        groupings |= {
+            f"{name}.{i + 1}": fold.cached(category.part_grouping, name, i) for i in (0, 1)
+        }
     combines = profile.group != "texts" or profile.has_parts
     views = [
         (Atom(label, name, levels=groups.source, combines=combines), target_means(fold, groups)[1])

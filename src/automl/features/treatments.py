@@ -27,8 +27,12 @@ class Menu:
 
 
 _WORDY = "words_score chars_score words chars chars_svd"
-_MANY_FOR_TREES = "target+count target count native native+target ordinal onehot ordinal+target+count"
-_MANY_FOR_DENSE = "native+target+count native target target+count onehot onehot+target count ordinal"
+_MANY_FOR_TREES = (
+    "target+count target count native native+target ordinal onehot ordinal+target+count"
+)
+_MANY_FOR_DENSE = (
+    "native+target+count native target target+count onehot onehot+target count ordinal"
+)
 _SPELLINGS = "none normalised clustered pooled parts"
 
 MENUS = {
@@ -38,7 +42,9 @@ MENUS = {
         "rank+log category robust+category robust+fraction",
     ),
     "flags": Menu("raw", "minmax standard"),
-    "ordinals": Menu("ordinal native target ordinal+target onehot", "ordinal+native ordinal native target onehot"),
+    "ordinals": Menu(
+        "ordinal native target ordinal+target onehot", "ordinal+native ordinal native target onehot"
+    ),
     "categories": Menu(
         "native target ordinal onehot count target+count native+target ordinal+target",
         "native onehot target native+target count ordinal",
@@ -83,7 +89,7 @@ def encodings(group: str, dense: bool, profile: Profile | None = None) -> tuple[
     menu = MENUS[group]
     offered = (menu.dense if dense else menu.trees).split()
     if profile is not None:
-        offered = [each for each in offered if all(_suits(step, profile) for step in each.split("+"))]
+        offered = [*dict.fromkeys(filter(None, (suited(each, profile) for each in offered)))]
     return (*offered, DROP)
 
 
@@ -100,6 +106,21 @@ def cleanings(group: str, profile: Profile | None = None) -> tuple[str, ...]:
     )
 
 
+def usual_cleaning(group: str, dense: bool, profile: Profile | None = None) -> str:
+    if group == "numbers":
+        return "median+flag" if dense else NONE
+    # Names and titles are better read as words than split by position.
+    is_phrase = group == "large_categories" and (profile is None or profile.words >= 2)
+    return NONE if is_phrase else "parts"
+
+
+def suited(encoding: str, profile: Profile | None) -> str:
+    """`encoding` without the steps that make no sense for this column."""
+    return "+".join(
+        step for step in encoding.split("+") if profile is None or _suits(step, profile)
+    )
+
+
 def _suits(step: str, profile: Profile) -> bool:
     if step == "fraction":
         return profile.has_fractions
@@ -110,12 +131,14 @@ def _suits(step: str, profile: Profile) -> bool:
     return True
 
 
-def column_blocks(fold: Fold, treatments: Mapping[str, tuple[str, str]], dense: bool) -> Iterator[Block]:
+def column_blocks(
+    fold: Fold, treatments: Mapping[str, tuple[str, str]], dense: bool
+) -> Iterator[Block]:
     """The blocks for these (cleaning, encoding) pairs, by column name."""
     numeric: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, (cleaning, encoding) in treatments.items():
         profile = fold.profiles[name]
-        steps = [step for step in encoding.split("+") if _suits(step, profile) and step != DROP]
+        steps = [step for step in suited(encoding, profile).split("+") if step not in ("", DROP)]
         if profile.group in ("numbers", "flags"):
             for step in steps + ["flag"] * bool(steps and cleaning.endswith("flag")):
                 numeric[cleaning, step].append(name)
@@ -126,7 +149,9 @@ def column_blocks(fold: Fold, treatments: Mapping[str, tuple[str, str]], dense: 
             yield from _textual_blocks(fold, profile, cleaning, steps, dense)
     for (cleaning, step), names in numeric.items():
         for batch in _batches(names, step):
-            yield from fold.cached(number.number_blocks, batch, tuple(cleaning.split("+")), step, dense)
+            yield from fold.cached(
+                number.number_blocks, batch, tuple(cleaning.split("+")), step, dense
+            )
 
 
 def _batches(names: list[str], step: str) -> list[tuple[str, ...]]:

@@ -37,7 +37,12 @@ class NaiveBayes(Family):
     name = "naive_bayes"
     dense = True
     promise = 0.1
-    prefers: ClassVar = {"numbers": "rank", "large_categories": "native", "codes": "native", "texts": "lengths+words_counts"}
+    prefers: ClassVar = {
+        "numbers": "rank",
+        "large_categories": "native",
+        "codes": "native",
+        "texts": "lengths+words_counts",
+    }
     space: ClassVar = {
         "smoothing": Range(0.3, 100.0, 10.0, log=True),
         # Columns are never as independent as it assumes, so their evidence is discounted.
@@ -60,12 +65,25 @@ class NaiveBayes(Family):
         # Each class's variance leans on the column's, or a rare class would have next to none.
         variances = (spread / (sizes + 1) + numbers.var(axis=0)[:, None]) / 2 + 1e-6
         limits = inputs.frequent_levels(data.matrix.codes, 1, 100_000)
-        counts, shares = _counts(data.matrix, limits).T @ members, (sizes + 0.1) / (sizes + 0.1).sum()
-        counted = np.log((counts + smoothing * shares) / ((counts.sum(axis=1, keepdims=True) + smoothing) * shares))
+        counts, shares = (
+            _counts(data.matrix, limits).T @ members,
+            (sizes + 0.1) / (sizes + 0.1).sum(),
+        )
+        counted = np.log(
+            (counts + smoothing * shares)
+            / ((counts.sum(axis=1, keepdims=True) + smoothing) * shares)
+        )
         offsets = -(means**2 / variances + np.log(variances)).sum(axis=0) / 2
         amounts = None if data.classes else (data.labels @ members / (sizes + 1e-9))[:, None]
         prior = np.log(shares) + trust * offsets
-        return BayesModel(limits, prior, trust * means / variances, -trust / 2 / variances, trust * counted, amounts)
+        return BayesModel(
+            limits,
+            prior,
+            trust * means / variances,
+            -trust / 2 / variances,
+            trust * counted,
+            amounts,
+        )
 
 
 def _bins(amounts: Array) -> Array:

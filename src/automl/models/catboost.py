@@ -61,7 +61,9 @@ class CatBoost(Family):
     }
 
     def seconds(self, shape: Shape, params: Params, rounds: float) -> float:
-        width = params["rsm"] * (shape.numbers + 4 * shape.codes * params["max_ctr_complexity"] ** 2)
+        width = params["rsm"] * (
+            shape.numbers + 4 * shape.codes * params["max_ctr_complexity"] ** 2
+        )
         tree = shape.rows * (params["depth"] * (0.5e-9 * width + 4e-9) + 4e-8)
         tree += 2 ** params["depth"] * width * 0.35e-6 + 2e-4
         outputs = 1 + 0.7 * (shape.outputs - 1) + 0.01 * shape.outputs**2
@@ -107,10 +109,14 @@ def _pool(matrix: Matrix, labels: Array | None = None, weights: Array | None = N
 
     weights = weights if weights is not None and np.ptp(weights) else None
     if not matrix.codes.shape[1]:
-        return catboost.Pool(np.asfortranarray(matrix.numbers), labels, weight=weights, thread_count=1)
+        return catboost.Pool(
+            np.asfortranarray(matrix.numbers), labels, weight=weights, thread_count=1
+        )
     first = matrix.numbers.shape[1]
     places = range(first, first + matrix.codes.shape[1])
-    frame = pd.concat([pd.DataFrame(matrix.numbers), pd.DataFrame(matrix.codes, columns=places)], axis=1)
+    frame = pd.concat(
+        [pd.DataFrame(matrix.numbers), pd.DataFrame(matrix.codes, columns=places)], axis=1
+    )
     return catboost.Pool(frame, labels, cat_features=list(places), weight=weights, thread_count=1)
 
 

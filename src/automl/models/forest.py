@@ -32,7 +32,9 @@ class ForestModel(Model):
         total = np.zeros((len(features), self.leaves.shape[1]))
         step = max(1, _WALKS_AT_ONCE // len(features))
         for start in range(0, len(self.roots), step):
-            total += self.leaves[self._walk(features, self.roots[start : start + step])].sum(axis=0, dtype=float)
+            total += self.leaves[self._walk(features, self.roots[start : start + step])].sum(
+                axis=0, dtype=float
+            )
         return total / len(self.roots)
 
     def _walk(self, features: Array, roots: Array) -> Array:
@@ -48,7 +50,11 @@ class ForestModel(Model):
             if (ended := nodes < 0).any():
                 reached[walking[ended]] = nodes[ended]
                 going = np.flatnonzero(~ended)
-                walking, nodes, offsets = walking.take(going), nodes.take(going), offsets.take(going)
+                walking, nodes, offsets = (
+                    walking.take(going),
+                    nodes.take(going),
+                    offsets.take(going),
+                )
         return np.asarray(~reached.reshape(len(roots), rows))
 
 
@@ -80,7 +86,9 @@ class RandomForest(Family):
         random = np.random.RandomState(data.seed)
         grower = DecisionTreeClassifier if data.classes else DecisionTreeRegressor
         # Leaves grow with the table and the classes, so that the model's size stays bounded.
-        fewest = max(params["min_samples_leaf"], rows * max(data.classes, 1) // (3 * _MOST_LEAF_VALUES))
+        fewest = max(
+            params["min_samples_leaf"], rows * max(data.classes, 1) // (3 * _MOST_LEAF_VALUES)
+        )
         trees = []
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for _ in range(count := self._trees(rows, params)):
@@ -93,7 +101,9 @@ class RandomForest(Family):
                     min_samples_leaf=fewest,
                     random_state=random,
                 )
-                trees.append(tree.fit(features, data.labels, data.weights * drawn, check_input=False))
+                trees.append(
+                    tree.fit(features, data.labels, data.weights * drawn, check_input=False)
+                )
         return _as_arrays(trees, data)
 
     def _draw(self, rows: int, share: float, random: np.random.RandomState) -> Array:
@@ -143,14 +153,18 @@ def _as_arrays(fitted: list[Any], data: Training) -> ForestModel:
     for tree in (each.tree_ for each in fitted):
         is_leaf = tree.children_left < 0
         splits = ~is_leaf
-        names = np.where(is_leaf, ~(leaves_before + is_leaf.cumsum() - 1), splits_before + splits.cumsum() - 1)
+        names = np.where(
+            is_leaf, ~(leaves_before + is_leaf.cumsum() - 1), splits_before + splits.cumsum() - 1
+        )
         roots.append(names[0])
         features.append(tree.feature[splits])
         thresholds.append(tree.threshold[splits])
         children.append(names[np.column_stack([tree.children_left, tree.children_right])[splits]])
         leaves.append(tree.value[is_leaf, 0])
         splits_before, leaves_before = splits_before + splits.sum(), leaves_before + is_leaf.sum()
-    values = np.zeros((leaves_before, data.classes or 1), np.float16 if data.classes else np.float32)
+    values = np.zeros(
+        (leaves_before, data.classes or 1), np.float16 if data.classes else np.float32
+    )
     values[:, fitted[0].classes_ if data.classes else [0]] = np.vstack(leaves)
     exact = np.concatenate(thresholds)
     # Rounded down, so that a float32 value falls on the side where it fell in training.

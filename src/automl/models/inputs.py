@@ -33,7 +33,9 @@ def starting_scores(labels: Array, weights: Array, classes: int, loss: str) -> A
 def frequent_levels(codes: Array, fewest_rows: int, most: int) -> Array:
     """For each column of codes, the highest code that is still common enough to learn from."""
     counts = (np.bincount(column)[1 : most + 1] for column in codes.T)
-    return np.array([np.flatnonzero(each >= fewest_rows).max(initial=0) + 1 for each in counts], np.int32)
+    return np.array(
+        [np.flatnonzero(each >= fewest_rows).max(initial=0) + 1 for each in counts], np.int32
+    )
 
 
 def capped(codes: Array, limits: Array) -> Array:
@@ -66,7 +68,9 @@ class Flattener:
     def __call__(self, matrix: Matrix) -> Array:
         if not len(self.limits):
             return self.numbers(matrix)
-        return np.hstack([self.numbers(matrix), sparse_indicators(matrix.codes, self.limits).toarray()])
+        return np.hstack(
+            [self.numbers(matrix), sparse_indicators(matrix.codes, self.limits).toarray()]
+        )
 
 
 def in_chunks(compute: Callable[[Array], Array], points: Array) -> Array:

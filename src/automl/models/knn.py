@@ -30,7 +30,9 @@ class NeighboursModel(Model):
         distances = squared_distances(points, self.points)
         nearest = np.argpartition(distances, self.count - 1, axis=1)[:, : self.count]
         near = np.take_along_axis(distances, nearest, axis=1)
-        votes = self.weights[nearest] * (near + 0.1 * near.mean(axis=1, keepdims=True) + 1e-3) ** (-self.power / 2)
+        votes = self.weights[nearest] * (near + 0.1 * near.mean(axis=1, keepdims=True) + 1e-3) ** (
+            -self.power / 2
+        )
         votes /= votes.sum(axis=1, keepdims=True)
         # Half a neighbour's worth of the overall mean keeps probabilities off zero.
         share = 0.5 / (self.count + 0.5)
@@ -42,8 +44,16 @@ class NearestNeighbours(Family):
     name = "knn"
     dense = True
     promise = 0.2
-    prefers: ClassVar = {"numbers": "rank", "categories": "target", "large_categories": "target", "codes": "target"}
-    space: ClassVar = {"neighbours": Range(1, 150, 20, log=True), "distance_power": Range(0.0, 4.0, 1.0)}
+    prefers: ClassVar = {
+        "numbers": "rank",
+        "categories": "target",
+        "large_categories": "target",
+        "codes": "target",
+    }
+    space: ClassVar = {
+        "neighbours": Range(1, 150, 20, log=True),
+        "distance_power": Range(0.0, 4.0, 1.0),
+    }
 
     def suits(self, shape: Shape) -> bool:
         return shape.rows <= _MOST_ROWS

@@ -101,7 +101,9 @@ class LightGBM(Family):
             if not stages.after(rounds, predict):
                 break
         text = booster.model_to_string().partition("end of trees")[0].encode()
-        return LightGBMModel(_DIAGNOSTICS.sub(b"", text) + b"end of trees\n", limits, data.loss, data.outputs)
+        return LightGBMModel(
+            _DIAGNOSTICS.sub(b"", text) + b"end of trees\n", limits, data.loss, data.outputs
+        )
 
 
 def _features(matrix: Matrix, limits: Array) -> Array:

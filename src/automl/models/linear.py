@@ -62,14 +62,18 @@ class Linear(Family):
 
     def seconds(self, shape: Shape, params: Params, rounds: float) -> float:
         entries = 0.3 * shape.numbers + 4 * (shape.codes + shape.sparse) + 15
-        return 1e-7 * shape.rows * shape.codes + rounds * (3e-4 + 1e-9 * shape.rows * entries * shape.outputs)
+        return 1e-7 * shape.rows * shape.codes + rounds * (
+            3e-4 + 1e-9 * shape.rows * entries * shape.outputs
+        )
 
     def fit(self, data: Training, params: Params, stages: Stages) -> Model:
         most = _MOST_COEFFICIENTS // (data.outputs * max(1, data.matrix.codes.shape[1]))
         limits = inputs.frequent_levels(data.matrix.codes, params["min_level_rows"], most)
         model = LinearModel(limits, data.loss, params["text_weight"], [], [])
         valid = _Design(stages.valid, limits, model.text_weight)
-        objective = _Objective(data, _Design(data.matrix, limits, model.text_weight), params["alpha"])
+        objective = _Objective(
+            data, _Design(data.matrix, limits, model.text_weight), params["alpha"]
+        )
         for rounds, point in enumerate(minimise(objective, objective.start()), 1):
             coefficients = objective.coefficients(point)
             goes_on = stages.after(rounds, partial(valid.predict, coefficients, data.loss))
@@ -109,7 +113,11 @@ class _Objective:
     def __init__(self, data: Training, design: _Design, alpha: float) -> None:
         self._data, self._design = data, design
         self._weights = data.weights[:, None].astype(np.float32)
-        self._truth = one_hot(data.labels, data.classes) if data.classes else data.labels[:, None].astype(np.float32)
+        self._truth = (
+            one_hot(data.labels, data.classes)
+            if data.classes
+            else data.labels[:, None].astype(np.float32)
+        )
         energy = design.energy()[:, None]
         self._scale = ((energy + 10 * alpha + 30) ** -0.35).astype(np.float32)
         self._penalty = np.full_like(self._scale, alpha if data.classes else 3 * alpha)
@@ -118,7 +126,10 @@ class _Objective:
     def start(self) -> Array:
         data = self._data
         point = np.zeros((len(self._scale), data.outputs), np.float32)
-        point[0] = inputs.starting_scores(data.labels, data.weights, data.classes, data.loss) / self._scale[0]
+        point[0] = (
+            inputs.starting_scores(data.labels, data.weights, data.classes, data.loss)
+            / self._scale[0]
+        )
         return point.ravel()
 
     def coefficients(self, point: Array) -> Array:

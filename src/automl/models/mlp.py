@@ -92,8 +92,12 @@ class MLP(Family):
         from automl.models.mlp_training import Trainer
 
         flatten = inputs.Flattener.fit(data.matrix, _MOST_LEVELS, most_sparse=500)
-        flatten.limits = inputs.frequent_levels(data.matrix.codes, params["min_level_rows"], _MOST_LEVELS)
-        varied = [i for i, each in enumerate(data.matrix.numbers[:500].T) if len(np.unique(each)) > 4]
+        flatten.limits = inputs.frequent_levels(
+            data.matrix.codes, params["min_level_rows"], _MOST_LEVELS
+        )
+        varied = [
+            i for i, each in enumerate(data.matrix.numbers[:500].T) if len(np.unique(each)) > 4
+        ]
         model = MLPModel(flatten, np.array(varied[:_MOST_PERIODIC], np.int64), data.loss, [], [])
         train, valid = model.arrays(data.matrix), model.arrays(stages.valid)
         trainer = Trainer(_initial_weights(model, train, data, params), train, data, params)
@@ -117,12 +121,21 @@ def steps_a_round(rows: int) -> int:
 
 
 def forward(
-    weights: Weights, numbers: Any, waves: Any, vectors: Any, library: Any, activate: Callable[[Any], Any]
+    weights: Weights,
+    numbers: Any,
+    waves: Any,
+    vectors: Any,
+    library: Any,
+    activate: Callable[[Any], Any],
 ) -> Any:
     """The network's raw scores. `library` is torch or NumPy, and holds all the arrays."""
     rows = len(numbers)
     angles = waves[:, None, :] * weights["frequencies"] + weights["phases"]
-    parts = [numbers * weights["scales"], library.cos(angles).reshape(rows, -1) * 0.5, vectors.reshape(rows, -1)]
+    parts = [
+        numbers * weights["scales"],
+        library.cos(angles).reshape(rows, -1) * 0.5,
+        vectors.reshape(rows, -1),
+    ]
     hidden = library.concatenate(parts, 1)
     layer = 0
     while f"matrix{layer + 1}" in weights:
@@ -145,7 +158,9 @@ def _initial_weights(
         "scales": np.ones(numbers),
         "frequencies": random.normal(0, params["frequency"], (_FREQUENCIES, waves)),
         "phases": random.uniform(-np.pi, np.pi, (_FREQUENCIES, waves)),
-        "levels": random.normal(0, 0.1, (int((model.flatten.limits + 1).sum()), params["embedding"])),
+        "levels": random.normal(
+            0, 0.1, (int((model.flatten.limits + 1).sum()), params["embedding"])
+        ),
     }
     first = numbers + _FREQUENCIES * waves + params["embedding"] * levels
     sizes = [first, *[params["width"]] * params["layers"], data.outputs]
@@ -153,5 +168,7 @@ def _initial_weights(
         weights[f"matrix{layer}"] = random.normal(0, before**-0.5, (before, after))
         weights[f"bias{layer}"] = np.zeros(after)
     weights[f"matrix{layer}"] *= 0.1
-    weights[f"bias{layer}"] = inputs.starting_scores(data.labels, data.weights, data.classes, data.loss)
+    weights[f"bias{layer}"] = inputs.starting_scores(
+        data.labels, data.weights, data.classes, data.loss
+    )
     return {name: each.astype(np.float32) for name, each in weights.items()}

@@ -37,7 +37,9 @@ class Trainer:
     ) -> None:
         torch.set_num_threads(1)
         self._params, self._random = params, np.random.default_rng(data.seed)
-        self._weights = {name: torch.tensor(each, requires_grad=True) for name, each in start.items()}
+        self._weights = {
+            name: torch.tensor(each, requires_grad=True) for name, each in start.items()
+        }
         self._average = {name: torch.tensor(each) for name, each in start.items()}
         labels = data.labels.astype(np.int64 if data.classes > 2 else np.float32)
         self._arrays = (*arrays, labels, data.weights.astype(np.float32))
@@ -50,12 +52,17 @@ class Trainer:
         self._queue = np.empty(0, np.int64)
         # Drawing a mask costs more than the layer itself, so masks are slices of one large draw.
         keep = 1 - params["dropout"]
-        self._masks = torch.tensor((self._random.random((4096, params["width"]), np.float32) < keep) / keep, dtype=torch.float32)
+        self._masks = torch.tensor(
+            (self._random.random((4096, params["width"]), np.float32) < keep) / keep,
+            dtype=torch.float32,
+        )
 
     def train(self, steps: int, batch_size: int) -> Weights:
         """Take more steps. Returns views of the averaged weights, which later steps change."""
         for rows in self._batches(steps, batch_size):
-            numbers, waves, levels, labels, weights = (torch.from_numpy(a[rows]) for a in self._arrays)
+            numbers, waves, levels, labels, weights = (
+                torch.from_numpy(a[rows]) for a in self._arrays
+            )
             table = self._weights["levels"]
             vectors = table.index_select(0, levels.reshape(-1))
             scores = forward(self._weights, numbers, waves, vectors, torch, self._activate)

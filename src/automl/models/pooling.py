@@ -24,7 +24,9 @@ def fit_pooling(
         slopes = ((fitted - truth)[:, -outputs:] * weights[:, None]).astype(flat.dtype)
         moved = point - origin
         loss = -weights @ np.log(fitted[np.arange(rows), labels] + 1e-12) + pull * moved @ moved / 2
-        return float(loss), np.concatenate([flat @ slopes.ravel(), slopes.sum(axis=0)]) + pull * moved
+        return float(loss), np.concatenate(
+            [flat @ slopes.ravel(), slopes.sum(axis=0)]
+        ) + pull * moved
 
     point = next(islice(minimise(objective, origin), _STEPS, None))
     return point[:sources], point[sources:]

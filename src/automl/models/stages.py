@@ -52,7 +52,9 @@ class Probe:
         self.losses[rounds] = loss
         if not self._best or self.losses[self._best] - loss > (0 if small else 2e-4 * abs(loss)):
             self._best = rounds
-        patience = max(0.6 * self._best, 2 * self.pace) if small else max(0.2 * self._best, self.pace / 2)
+        patience = (
+            max(0.6 * self._best, 2 * self.pace) if small else max(0.2 * self._best, self.pace / 2)
+        )
         previous, self._last_time = self._last_time, time.time()
         next_step = _GROWTH * (self._last_time - (previous or self._last_time))
         return rounds < self._best + patience and self._last_time + next_step < self.stop_at
@@ -83,7 +85,9 @@ class Stages:
         self.check_deadline()
         if self.wants(rounds):
             self.keep(rounds, predict)
-            if self.probe and not self.probe.goes_on(rounds, self.probe.loss(self.predictions[rounds])):
+            if self.probe and not self.probe.goes_on(
+                rounds, self.probe.loss(self.predictions[rounds])
+            ):
                 return False
         return rounds < self.last
 

@@ -56,7 +56,11 @@ class SVM(Family):
 
         rows = spread_rows(len(data.labels), _MOST_ROWS)
         flatten = Flattener.fit(data.matrix, most_levels=30, most_sparse=300)
-        points, labels, weights = flatten(data.matrix.take(rows)), data.labels[rows], data.weights[rows]
+        points, labels, weights = (
+            flatten(data.matrix.take(rows)),
+            data.labels[rows],
+            data.weights[rows],
+        )
         # In units of the points' spread, so that one range of gamma suits every table.
         gamma = params["gamma"] / (float(points.var(axis=0).sum()) or 1)
         # A kernel from one matrix product is many times quicker than libsvm's own.
@@ -89,7 +93,9 @@ def _solve(machine: Any, kernel: Array, labels: Array, weights: Array) -> tuple[
 def _against_rest(kernel: Array, signs: Array, weights: Array, cost: float) -> tuple[Array, Array]:
     from sklearn.svm import SVC
 
-    solved = [_solve(SVC(kernel="precomputed", C=cost, tol=0.01), kernel, s, weights) for s in signs.T]
+    solved = [
+        _solve(SVC(kernel="precomputed", C=cost, tol=0.01), kernel, s, weights) for s in signs.T
+    ]
     return np.hstack([each[0] for each in solved]), np.concatenate([each[1] for each in solved])
 
 

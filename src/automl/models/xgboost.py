@@ -38,7 +38,9 @@ class XGBoostModel(Model):
         return booster
 
     def predict(self, matrix: Matrix) -> Array:
-        scores = self._booster.inplace_predict(_features(matrix, self.limits), predict_type="margin")
+        scores = self._booster.inplace_predict(
+            _features(matrix, self.limits), predict_type="margin"
+        )
         return inputs.from_scores(scores, self.loss)
 
     def cut(self, rounds: int) -> Self:

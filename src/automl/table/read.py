@@ -7,9 +7,11 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import clevercsv
@@ -43,12 +45,24 @@ def read_table(path: Path) -> pd.DataFrame:
     return with_checked_names(frame, str(path))
 
 
+def as_frame(rows: Any) -> pd.DataFrame:
+    """Rows as a caller may hold them: a frame, an array, a dict, a list of dicts, or a path."""
+    if isinstance(rows, str | PathLike):
+        return read_table(Path(rows))
+    if isinstance(rows, Mapping) and not any(map(pd.api.types.is_list_like, rows.values())):
+        rows = [rows]
+    frame = rows.to_pandas() if hasattr(rows, "to_pandas") else pd.DataFrame(rows)
+    return with_checked_names(frame, "The table")
+
+
 def with_checked_names(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """`frame` under trimmed text names, numbered from 0. Refuses repeated names and no rows."""
     names = [str(name).strip() for name in frame.columns]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
-        raise InputError(f"{source} has more than one column named {listing(repeated)}. Rename them.")
+        raise InputError(
+            f"{source} has more than one column named {listing(repeated)}. Rename them."
+        )
     if frame.empty:
         raise InputError(f"{source} has no rows. It needs a header and at least one row under it.")
     return frame.set_axis(names, axis="columns").reset_index(drop=True)
@@ -72,7 +86,9 @@ class Header:
     def require(self, name: str, asked_by: str) -> str:
         found = self.find(name)
         if found is None:
-            raise InputError(f"There is no column {name!r} ({asked_by}). {suggest(name, self._names)}")
+            raise InputError(
+                f"There is no column {name!r} ({asked_by}). {suggest(name, self._names)}"
+            )
         return found
 
 

@@ -86,7 +86,9 @@ class ColumnSpec:
         usable = finite(values)
         oversized = int(np.isnan(usable).sum() - np.isnan(values).sum())
         if oversized:
-            _warn(f"Column {self.name!r}: {oversized:,} infinite or oversized values count as missing.")
+            _warn(
+                f"Column {self.name!r}: {oversized:,} infinite or oversized values count as missing."
+            )
         return usable
 
     def _report_failures(self, texts: list[str], failed: Array, codes: Array) -> None:
@@ -112,7 +114,9 @@ class Schema:
         header = Header(frame.columns)
         absent = [spec.name for spec in self.columns if header.find(spec.name) is None]
         if absent:
-            raise InputError(f"{source} lacks columns that the model needs: {listing(absent)}. Add them.")
+            raise InputError(
+                f"{source} lacks columns that the model needs: {listing(absent)}. Add them."
+            )
         decimal = cells.decimal_mark(frame) or self.decimal
         columns = {
             spec.name: spec.convert(frame[header.require(spec.name, source)], decimal)

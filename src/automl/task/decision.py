@@ -43,7 +43,9 @@ def untuned(metric: Metric, shares: Array) -> Decision:
     return ClassWeights((np.maximum(shares, 1e-9) ** -metric.balance).tolist())
 
 
-def tuned(metric: Metric, start: Decision, truth: Array, probabilities: Array, weights: Array) -> Decision:
+def tuned(
+    metric: Metric, start: Decision, truth: Array, probabilities: Array, weights: Array
+) -> Decision:
     """`start`, with each weight or cut moved in turn to where these rows score best."""
     rows = spread_rows(len(truth), _MOST_CELLS // probabilities.shape[1])
     truth, probabilities, weights = truth[rows], probabilities[rows], weights[rows]

@@ -147,4 +147,6 @@ def _equal_periods(ranks: Array, count: int) -> Array:
 
 def _require(available: int, needed: int, what: str) -> None:
     if available < needed:
-        raise InputError(f"These folds need {needed} {what}, but there are {available}. Lower --folds.")
+        raise InputError(
+            f"These folds need {needed} {what}, but there are {available}. Lower --folds."
+        )

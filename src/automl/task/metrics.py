@@ -36,6 +36,12 @@ class Metric:
     """The distance between classes counts."""
     custom: bool = False
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        if self.custom:
+            return -np.inf, np.inf
+        return (-np.inf, 1.0) if self.maximise else (0.0, np.inf)
+
     def loss(self, kind: TaskKind) -> Loss:
         return self.regression_loss if kind == "regression" else LogLoss()
 
@@ -92,7 +98,9 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return ratio
 
 
-def _of_confusion(measure: Callable[[Array], float], truth: Array, labels: Array, weights: Array) -> float:
+def _of_confusion(
+    measure: Callable[[Array], float], truth: Array, labels: Array, weights: Array
+) -> float:
     size = max(int(truth.max()), int(labels.max()), 1) + 1
     confusion = np.bincount(truth * size + labels, weights, size * size).reshape(size, size)
     return measure(confusion / confusion.sum())
@@ -176,7 +184,9 @@ def _custom_metric(name: str) -> Metric:
         raise InputError(f"Cannot load the metric from {file}.py: {error!r}") from error
     if not callable(defined.get(function_name)):
         functions = [key for key, value in defined.items() if callable(value)]
-        raise InputError(f"{file}.py has no function {function_name!r}. {suggest(function_name, functions)}")
+        raise InputError(
+            f"{file}.py has no function {function_name!r}. {suggest(function_name, functions)}"
+        )
     score = partial(_call_custom, defined[function_name], name)
     labels = "labels" in options
     kinds = CLASSES if labels else ANY_TASK

@@ -85,7 +85,18 @@ class _Planner:
             task.population = table.joined(test)
         names = self.train[id_column] if id_column else pd.Series(self.train.index + 1, name="row")
         kinds: dict[str, str] = {name: spec.kind for name, spec in specs.items()}
-        return Plan(task, metric, schema, kinds, id_column, names, self.frames, test, self.sample, self.notes)
+        return Plan(
+            task,
+            metric,
+            schema,
+            kinds,
+            id_column,
+            names,
+            self.frames,
+            test,
+            self.sample,
+            self.notes,
+        )
 
     def _note(self, what: str, value: str, role: str) -> None:
         guessed = getattr(self.settings, role) is None
@@ -106,7 +117,9 @@ class _Planner:
         absent = [name for name in self._absent_from_test() if name not in taken]
         if len(absent) != 1:
             choices = listing(absent or self.train.columns, most=12)
-            raise InputError(f"Which column is to be predicted? Name one of {choices} with --target.")
+            raise InputError(
+                f"Which column is to be predicted? Name one of {choices} with --target."
+            )
         return absent[0]
 
     def _target_and_metric(self) -> tuple[Target, Array, Metric]:
@@ -118,7 +131,9 @@ class _Planner:
         metric = find_metric(settings.metric) if settings.metric else None
         kinds = metric.kinds if metric else ANY_TASK
         if metric and settings.task and settings.task not in kinds:
-            raise InputError(f"The metric {metric.name} does not suit --task {settings.task}. Change one.")
+            raise InputError(
+                f"The metric {metric.name} does not suit --task {settings.task}. Change one."
+            )
         kinds = (settings.task,) if settings.task else kinds
         target, truth = read_target(self.train[name], self.decimal, kinds, settings.positive)
         if self.sample and len(self.sample.values) > 1:
@@ -137,12 +152,17 @@ class _Planner:
     def _keep_usable_rows(self, target: Target, truth: Array) -> tuple[Array, Array]:
         labelled = ~np.isnan(truth)
         weights = self._weights(labelled)
-        for unusable, why in ((~labelled, "without a target"), (labelled & (weights == 0), "of weight 0")):
+        for unusable, why in (
+            (~labelled, "without a target"),
+            (labelled & (weights == 0), "of weight 0"),
+        ):
             if unusable.any():
                 self.notes.append(f"Left out: {unusable.sum():,} rows {why}")
         keep = labelled & (weights > 0)
         if keep.sum() < FEWEST_ROWS:
-            raise InputError(f"Only {keep.sum()} rows have a target. At least {FEWEST_ROWS} are needed.")
+            raise InputError(
+                f"Only {keep.sum()} rows have a target. At least {FEWEST_ROWS} are needed."
+            )
         self.train = self.train if keep.all() else self.train.loc[keep]
         truth = truth[keep] if target.is_regression else truth[keep].astype(np.int64)
         return truth, weights[keep] / weights[keep].mean()
@@ -212,7 +232,9 @@ class _Planner:
         groups = self._groups(roles["group"]) if "group" in roles else None
         count = self.settings.folds or folds.default_count(len(truth))
         if "fold_column" in roles:
-            made = folds.given(self._fold_labels(roles["fold_column"]), groups, roles["fold_column"])
+            made = folds.given(
+                self._fold_labels(roles["fold_column"]), groups, roles["fold_column"]
+            )
         elif "time" in roles:
             times = self._times(specs.get(roles["time"]) or self._decide(roles["time"]))
             count = self.settings.folds or max(1, min(5, len(np.unique(times)) - 1))
@@ -254,11 +276,15 @@ class _Planner:
         sizes = np.bincount(truth, minlength=len(target.classes))
         rare = [label for label, size in zip(target.classes, sizes, strict=True) if size < count]
         if rare:
-            self.notes.append(f"Warning: classes with fewer rows than folds are barely learned: {listing(rare)}")
+            self.notes.append(
+                f"Warning: classes with fewer rows than folds are barely learned: {listing(rare)}"
+            )
 
 
 def _check_metric_fits(metric: Metric, target: Target, truth: Array) -> None:
     if metric.name == "rmsle" and truth.min() < 0:
-        raise InputError(f"rmsle needs values of 0 or more, but {target.name!r} has {truth.min():g}. Use rmse.")
+        raise InputError(
+            f"rmsle needs values of 0 or more, but {target.name!r} has {truth.min():g}. Use rmse."
+        )
     if metric.name == "mape" and (truth == 0).any():
         raise InputError(f"mape divides by the target, but {target.name!r} has zeros. Use mae.")

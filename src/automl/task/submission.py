@@ -58,7 +58,9 @@ class Sample:
     def _spellings(self, target: Target) -> Array:
         _, shown = cells.distinct_texts(self.frame[self.values[0]])
         as_digits = target.kind == "binary" and set(shown) <= {"0", "1"}
-        return np.array(["0", "1"] if as_digits and not self.holds_labels(target) else target.classes)
+        return np.array(
+            ["0", "1"] if as_digits and not self.holds_labels(target) else target.classes
+        )
 
 
 def read_sample(frame: pd.DataFrame, test: pd.DataFrame, target: str | None) -> Sample:

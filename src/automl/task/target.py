@@ -32,6 +32,20 @@ class Target:
     def is_regression(self) -> bool:
         return self.kind == "regression"
 
+    def typed_classes(self) -> Array:
+        if set(self.classes) == {"False", "True"}:
+            return np.array([label == "True" for label in self.classes])
+        if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", label) for label in self.classes):
+            return np.array([int(label) for label in self.classes])
+        return np.array(self.classes, object)
+
+    def bounded(self, outputs: Array) -> Array:
+        """Final predictions: amounts within their limits, or probabilities that sum to 1."""
+        outputs = outputs.astype(np.float64)
+        if not self.is_regression:
+            return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
+        return outputs if self.floor is None else np.maximum(outputs, self.floor)
+
     def index_of(self, labels: pd.Series) -> Array:
         """Each label's class, or -1. Case, padding and 1.0 for 1 are overlooked."""
         codes, texts = cells.distinct_texts(labels)
@@ -74,7 +88,11 @@ def _spellings(column: pd.Series) -> tuple[Array, list[str]]:
     if column.dtype.kind == "f":
         return codes, [cells.as_level(text) for text in texts]
     # Among other two-letter codes, NA is a region or a country and not a gap.
-    if len(texts) > 2 and all(re.fullmatch("[A-Z]{2,4}|", t) for t in texts) and 2 in map(len, texts):
+    if (
+        len(texts) > 2
+        and all(re.fullmatch("[A-Z]{2,4}|", t) for t in texts)
+        and 2 in map(len, texts)
+    ):
         for place in np.unique(codes[(column == "NA").to_numpy(bool, na_value=False)]):
             texts[place] = "NA"
     return codes, texts
@@ -102,7 +120,9 @@ def _classes(
     spelled = by_frequency.dropna().drop_duplicates("key").sort_values("key")
     _require_variety(name, len(spelled))
     _check_class_count(name, spelled["text"].tolist(), kinds, len(codes))
-    spelled = spelled.iloc[_class_order(spelled["text"].tolist(), np.bincount(codes)[spelled.index])]
+    spelled = spelled.iloc[
+        _class_order(spelled["text"].tolist(), np.bincount(codes)[spelled.index])
+    ]
     target = Target(name, "binary" if len(spelled) == 2 else "multiclass", spelled["text"].tolist())
     if positive is not None and _positive_place(target, positive) == 0:
         spelled = spelled.iloc[::-1]
@@ -126,7 +146,9 @@ def _class_order(texts: list[str], counts: Array) -> Array:
 
 def _positive_place(target: Target, positive: str) -> int:
     if target.kind != "binary":
-        raise InputError(f"--positive needs two classes, but {target.name!r} has more. Leave it out.")
+        raise InputError(
+            f"--positive needs two classes, but {target.name!r} has more. Leave it out."
+        )
     place = int(target.index_of(pd.Series([positive]))[0])
     if place < 0:
         raise InputError(
@@ -138,10 +160,14 @@ def _positive_place(target: Target, positive: str) -> int:
 def _require_variety(name: str, distinct: int) -> None:
     if distinct < 2:
         holds = "has the same value in every row" if distinct else "is empty"
-        raise InputError(f"The target {name!r} {holds}, so there is nothing to learn. Check --target.")
+        raise InputError(
+            f"The target {name!r} {holds}, so there is nothing to learn. Check --target."
+        )
 
 
-def _check_class_count(name: str, labels: list[str], kinds: tuple[TaskKind, ...], rows: int) -> None:
+def _check_class_count(
+    name: str, labels: list[str], kinds: tuple[TaskKind, ...], rows: int
+) -> None:
     if len(labels) > MOST_CLASSES or len(labels) > max(rows / 2, 10):
         raise InputError(
             f"The target {name!r} has {len(labels):,} different labels in {rows:,} rows: too many "

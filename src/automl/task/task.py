@@ -58,7 +58,9 @@ class Judge:
     def plain_decision(self) -> decision.Decision:
         return decision.untuned(self.metric, self.class_shares)
 
-    def tuned_decision(self, predictions: Array, rows: Array | slice = slice(None)) -> decision.Decision:
+    def tuned_decision(
+        self, predictions: Array, rows: Array | slice = slice(None)
+    ) -> decision.Decision:
         """`predictions` belong to `rows`, here and in the methods below."""
         truth, weights = self.truth[rows], self.weights[rows]
         return decision.tuned(self.metric, self.plain_decision, truth, predictions, weights)
@@ -70,6 +72,9 @@ class Judge:
         return self.metric.score(self.truth[rows], predictions, self.weights[rows])
 
     def mean_loss(self, predictions: Array, rows: Array | slice = slice(None)) -> float:
+        """What the search steers by. A user's metric has no smooth stand-in, and is used as it is."""
+        if self.metric.custom:
+            return self.metric.error(self.score(predictions, rows))
         losses = self.loss.rows(self.truth[rows], predictions)
         return float(np.average(losses, weights=self.weights[rows]))
 
@@ -83,4 +88,6 @@ class Judge:
             return min((self.score(np.full(rows, c)) for c in commonest), key=self.metric.error)
         mean = self.loss.unlink(np.average(self.loss.link(self.truth), weights=self.weights))
         guesses = [mean, *np.quantile(self.truth, np.linspace(0.05, 0.95, 19))]
-        return min((self.score(np.full((rows, 1), each)) for each in guesses), key=self.metric.error)
+        return min(
+            (self.score(np.full((rows, 1), each)) for each in guesses), key=self.metric.error
+        )

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -57,6 +57,13 @@ class FoldFit:
     """How far the trial's other folds should run."""
     pipeline: PackedPipeline
     timing: Timing
+    losses: dict[int | None, float] = field(default_factory=dict)
+    """Of `predictions`, filled in by whoever scores them."""
+
+    def seconds_at(self, rounds: int | None) -> float:
+        """What the learner would have taken, had it stopped after `rounds`."""
+        reached = max(each or 0 for each in self.predictions)
+        return self.timing.learner * (rounds / reached if rounds and reached else 1)
 
 
 def fit_fold(task: Task, fold: Fold, job: Job) -> FoldFit:
@@ -69,7 +76,14 @@ def fit_fold(task: Task, fold: Fold, job: Job) -> FoldFit:
     valid = Matrix.of((block.valid for block in blocks), len(fold.valid))
     target = Classes() if fold.classes else Amounts.fit(fold.truth, recipe.target, recipe.loss)
     weights = fold.weights * task.loss.emphasis(fold.truth)
-    data = Training(train, target.labels(fold.truth), weights / weights.mean(), fold.classes, recipe.loss, job.seed)
+    data = Training(
+        train,
+        target.labels(fold.truth),
+        weights / weights.mean(),
+        fold.classes,
+        recipe.loss,
+        job.seed,
+    )
     pace = family.pace(recipe.params)
     stages = Stages(valid, checkpoints(pace or 1, recipe.rounds), deadline=job.deadline)
     if pace and recipe.rounds is None:
@@ -92,7 +106,9 @@ def _probe(task: Task, job: Job, target: Amounts | Classes, pace: float) -> Prob
     truth, weights = task.truth[rows], task.weights[rows]
 
     def loss(outputs: Array) -> float:
-        return float(np.average(task.loss.rows(truth, target.predictions(outputs)), weights=weights))
+        return float(
+            np.average(task.loss.rows(truth, target.predictions(outputs)), weights=weights)
+        )
 
     return Probe(loss, target.labels(truth), pace, time.time() + job.probe_seconds)
 

@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import automl.features  # noqa: F401  (registers every stored node)
 from automl.arrays import Array
 from automl.features.matrix import Matrix, Node, compact
 from automl.models.family import Model
-from automl.packing import pack, stored, unpack
+from automl.packing import stored
 from automl.table.columns import Table
 from automl.trial.target import Amounts, Classes
+
+_CHUNK_ROWS = 50_000
+_CHUNK_CELLS = 5_000_000
 
 
 @stored
@@ -23,11 +25,6 @@ class PackedPipeline:
     model: bytes
     target: Amounts | Classes
 
-    def cut(self, rounds: int | None) -> "PackedPipeline":
-        if rounds is None:
-            return self
-        return PackedPipeline(self.encoders, pack(unpack(self.model).cut(rounds)), self.target)
-
 
 @dataclass
 class Pipeline:
@@ -36,9 +33,10 @@ class Pipeline:
     target: Amounts | Classes
 
 
-def unpack_pipelines(packed: Sequence[PackedPipeline]) -> list[Pipeline]:
-    shared = cache(unpack)
-    return [Pipeline([*map(shared, p.encoders)], unpack(p.model), p.target) for p in packed]
+def chunks(table: Table) -> Iterator[Table]:
+    """A few rows at a time, so that predicting a large file takes little memory."""
+    size = max(1000, min(_CHUNK_ROWS, _CHUNK_CELLS // len(table.columns)))
+    return (table.take(slice(start, start + size)) for start in range(0, len(table), size))
 
 
 def predict_each(pipelines: Sequence[Pipeline], table: Table) -> Iterator[Array]:

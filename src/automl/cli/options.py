@@ -1,0 +1,48 @@
+"""Flags made from the fields of `Settings`, and settings made from flags."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from automl.settings import Settings, flag, make_settings, read_config
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path, dir_okay=False)
+
+study_option = click.option("--study", metavar="NAME", help="Default: the study last run.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def settings_options(command: F) -> F:
+    """Values stay text here, so that a flag and a key of automl.toml are checked alike."""
+    command = click.option("--config", type=FILE, help="Settings as TOML. Default: automl.toml")(
+        command
+    )
+    for name, field in reversed(Settings.model_fields.items()):
+        if name == "train":
+            command = click.argument("train", required=False, type=FILE)(command)
+        elif field.annotation is bool:
+            command = click.option(flag(name), is_flag=True, default=None, help=field.description)(
+                command
+            )
+        elif field.title:
+            kind = FILE if field.title == "FILE" else str
+            command = click.option(
+                flag(name), type=kind, metavar=field.title, help=field.description
+            )(command)
+    return command
+
+
+def gather_settings(config: Path | None, flags: dict[str, Any]) -> Settings:
+    """Flags over the configuration file, over what a named study remembers."""
+    from automl.store.folder import StudyFolder
+
+    asked = read_config(config) | {
+        name: value for name, value in flags.items() if value is not None
+    }
+    study = make_settings(asked).study
+    remembered = StudyFolder.named(study).description().get("settings", {}) if study else {}
+    return make_settings(remembered | asked)

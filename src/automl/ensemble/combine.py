@@ -1,0 +1,166 @@
+"""The final ensemble: its members, blend or stack, labels' decision, and honest estimate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from automl.arrays import Array
+from automl.ensemble.blend import average, blender, trimmed
+from automl.ensemble.combiners import Blend, Combiner, fit_stack
+from automl.task.decision import Decision
+from automl.task.task import Judge
+from automl.trial.candidate import Candidate
+
+_UNITS = 400
+_RESAMPLED_CELLS = 1_500_000
+_Z95 = 1.96
+
+
+@dataclass
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass
+class Ensemble:
+    members: list[Candidate]
+    blend: Blend
+    combiner: Combiner
+    decision: Decision | None
+    predictions: Array
+    """Out of fold; a stack's are cross-validated again."""
+    score: float
+    """Of those predictions, before the correction for choosing among trials."""
+    estimate: Estimate
+    warnings: list[str]
+
+
+class Selection:
+    """Blend weights averaged over bootstrap resamples of the rows.
+
+    Averaging steadies the weights on small tables, and the rows that each resample leaves out
+    show how much of the blend's score is owed to having chosen it on the same rows.
+    """
+
+    def __init__(self, judge: Judge, candidates: Sequence[Candidate]) -> None:
+        self._judge, self._candidates = judge, candidates
+        self._units = judge.task.folds.resampling_units(_UNITS)
+        count = int(self._units.max()) + 1
+        resamples = int(np.clip(_RESAMPLED_CELLS // candidates[0].predictions.size, 12, 150))
+        self._draws = np.random.default_rng(judge.task.seed).multinomial(
+            count, [1 / count] * count, resamples
+        )
+        chooser = blender(judge, [each.predictions for each in candidates])
+        self._resampled = chooser.resampled(
+            self._units, self._draws[: 8 if judge.metric.custom else None]
+        )
+        weights = trimmed(self._resampled.mean(axis=0))
+        order = [place for place in np.argsort(-weights, kind="stable") if weights[place]]
+        self.members = [candidates[place] for place in order]
+        self.weights: list[float] = weights[order].tolist()
+
+    def keep(self, numbers: set[int]) -> None:
+        """Narrow the members to those trials."""
+        kept = [
+            (m, w) for m, w in zip(self.members, self.weights, strict=True) if m.number in numbers
+        ]
+        self.members = [member for member, _ in kept]
+        self.weights = [weight / sum(w for _, w in kept) for _, weight in kept]
+
+    def ensemble(self) -> Ensemble:
+        judge = self._judge
+        blend = Blend(self.weights, judge.loss.logarithmic)
+        predictions = [member.predictions for member in self.members]
+        blended, warnings = blend(predictions), []
+        try:
+            combiner, combined = _stack_if_better(judge, predictions, blend, blended)
+        except (ArithmeticError, ValueError, MemoryError) as error:
+            combiner, combined = blend, blended
+            warnings.append(f"The stack failed ({error!r}), so the blend is used.")
+        decision, decided = (
+            _decide(judge, combined) if judge.metric.needs_labels else (None, combined)
+        )
+        score = judge.score(decided)
+        estimate = self._estimate(score - self._optimism(blended), decided)
+        return Ensemble(
+            self.members, blend, combiner, decision, combined, score, estimate, warnings
+        )
+
+    def _optimism(self, blended: Array) -> float:
+        """What the blend scores on left-out rows, beyond a blend chosen without them."""
+        judge, gaps = self._judge, []
+        for draw, weights in zip(self._draws, self._resampled, strict=False):
+            rows = np.flatnonzero(draw[self._units] == 0)
+            if len(rows) > 1:
+                used = np.flatnonzero(weights)
+                unseen = average(
+                    judge.loss, [self._candidates[i].predictions[rows] for i in used], weights[used]
+                )
+                gaps.append(judge.score(blended[rows], rows) - judge.score(unseen, rows))
+        gaps = [gap for gap in gaps if np.isfinite(gap)]
+        optimism = float(np.mean(gaps)) if gaps else 0.0
+        return optimism if judge.metric.error(optimism) < 0 else 0.0
+
+    def _estimate(self, value: float, decided: Array) -> Estimate:
+        everyone = np.arange(len(self._units))
+        resamples = (np.repeat(everyone, draw[self._units]) for draw in self._draws)
+        scores = [self._judge.score(decided[rows], rows) for rows in resamples]
+        margin = _Z95 * float(np.nan_to_num(np.nanstd(scores, ddof=1)))
+        low, high = self._judge.metric.bounds
+        return Estimate(value, max(low, value - margin), min(high, value + margin))
+
+
+def _nested_splits(judge: Judge) -> Iterator[tuple[Array, Array]]:
+    """Rows to learn from and rows to apply to. Forward folds learn only from the past."""
+    for fold, rows in enumerate(judge.fold_rows):
+        others = judge.fold_of < fold if judge.task.folds.forward else judge.fold_of != fold
+        if others.any():
+            yield np.flatnonzero(others), rows
+
+
+def _nested(judge: Judge, start: Array, learned: Callable[[Array, Array], Array]) -> Array:
+    result = start.copy()
+    for train, rows in _nested_splits(judge):
+        result[rows] = learned(train, rows)
+    return result
+
+
+def _wins(
+    judge: Judge, challenger: Array, holder: Array, error: Callable[[Array, Array], float]
+) -> bool:
+    """Whether it is better by a standard error, judged on blocks of independent rows."""
+    units = judge.task.folds.resampling_units(20)
+    blocks = [np.flatnonzero(units != unit) for unit in range(int(units.max()) + 1)]
+    if len(blocks) < 2:
+        return False
+    # The jackknife: each gain leaves one block out.
+    gains = np.array([error(holder[rows], rows) - error(challenger[rows], rows) for rows in blocks])
+    return bool(gains.mean() > gains.std() * (len(gains) - 1) ** 0.5)
+
+
+def _stack_if_better(
+    judge: Judge, predictions: list[Array], blend: Blend, blended: Array
+) -> tuple[Combiner, Array]:
+    def stacked(train: Array, rows: Array) -> Array:
+        return fit_stack(judge, predictions, blend, train)([each[rows] for each in predictions])
+
+    nested = _nested(judge, blended, stacked)
+    if not _wins(judge, nested, blended, judge.mean_loss):
+        return blend, blended
+    return fit_stack(judge, predictions, blend, np.arange(len(blended))), nested
+
+
+def _decide(judge: Judge, probabilities: Array) -> tuple[Decision, Array]:
+    """The decision to use, and the labels that it gives to rows it was not tuned on."""
+
+    def decided(train: Array, rows: Array) -> Array:
+        return judge.tuned_decision(probabilities[train], train)(probabilities[rows])
+
+    plain = judge.plain_decision(probabilities)
+    nested = _nested(judge, plain, decided)
+    if judge.metric.error(judge.score(nested)) < judge.metric.error(judge.score(plain)):
+        return judge.tuned_decision(probabilities), nested
+    return judge.plain_decision, plain

@@ -1,0 +1,103 @@
+"""Progress: a live line on a terminal, plain lines elsewhere, and everything in run.log."""
+
+import time
+from collections import Counter
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from optuna.trial import TrialState
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from automl.clock import Clock
+from automl.report.text import duration, figure, printable
+from automl.search.history import Record
+from automl.search.standings import Standings
+
+_PLAIN_EVERY = 5.0
+
+
+class Progress(AbstractContextManager["Progress"]):
+    def __init__(self, clock: Clock, quiet: bool = False) -> None:
+        self._clock = clock
+        self._console = Console(
+            quiet=quiet, highlight=False, markup=False, emoji=False, soft_wrap=True
+        )
+        self._live: Live | None = None
+        self._log: Path | None = None
+        self._unlogged: list[str] = []
+        self._states: Counter[TrialState] = Counter()
+        self._scores = ""
+        self._last_shown = 0.0
+        self.maximise = False
+        self.stage = "searching"
+
+    def __exit__(self, *_: object) -> None:
+        self.stop_live()
+
+    def log_to(self, path: Path) -> None:
+        self._log = path
+        self._write(
+            f"Run started {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(self._clock.started))}"
+        )
+
+    def start_live(self, earlier: list[Record]) -> None:
+        self._states.update(record.state for record in earlier)
+        if self._console.is_terminal and not self._console.quiet:
+            self._live = Live(
+                get_renderable=self._line,
+                console=self._console,
+                refresh_per_second=2,
+                transient=True,
+            )
+            self._live.start()
+
+    def stop_live(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def note(self, message: str, style: str | None = None) -> None:
+        self._console.print(printable(message), style=style)
+        self._write(message)
+
+    def trial_ended(self, record: Record, standings: Standings) -> None:
+        self._states[record.state] += 1
+        outcome = {
+            TrialState.COMPLETE: f"scored {figure(record.score)}",
+            TrialState.PRUNED: f"pruned after {record.folds} folds",
+        }.get(record.state, f"failed: {record.cause}")
+        self._write(
+            f"Trial {record.number} ({record.family}, {record.origin}) {outcome} in {record.seconds:.1f} s"
+        )
+        if standings.candidates:
+            best = (max if self.maximise else min)(
+                standings.candidates, key=lambda each: each.score
+            )
+            self._scores = f" | best single {figure(best.score)} ({best.recipe.family}) | ensemble {figure(standings.score)}"
+        if not self._live and time.time() > self._last_shown + max(
+            _PLAIN_EVERY, self._clock.elapsed / 20
+        ):
+            self._last_shown = time.time()
+            self._console.print(self._line())
+
+    def _line(self) -> Text:
+        clock, states = self._clock, self._states
+        timing = (
+            f"{duration(max(clock.left, 0))} left"
+            if clock.budget
+            else f"{duration(clock.elapsed)} in"
+        )
+        trials = f"{states.total()} trials ({states[TrialState.PRUNED]} pruned, {states[TrialState.FAIL]} failed)"
+        stage = "stopping" if clock.interrupted else self.stage
+        return Text.assemble((timing, "bold"), f" | {stage} | {trials}{self._scores}")
+
+    def _write(self, line: str) -> None:
+        self._unlogged.append(f"{self._clock.elapsed:8.1f}  {printable(line)}\n")
+        # A full disk should be reported by a write that matters.
+        with suppress(OSError):
+            if self._log:
+                with self._log.open("a", encoding="utf-8") as log:
+                    log.writelines(self._unlogged)
+                self._unlogged.clear()

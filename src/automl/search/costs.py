@@ -1,0 +1,116 @@
+"""How long a recipe will take: each family's formula, corrected by what the run has measured."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from automl.models import FAMILIES
+from automl.models.family import Shape
+from automl.search.history import Record
+from automl.table.profile import Profile
+from automl.task.task import Task
+from automl.trial.recipe import Recipe
+
+_FEATURE_SECONDS_A_CELL = 1.2e-7
+_JOB_SECONDS = 0.005
+_WIDTHS = {
+    "drop": 0, "binned": 4, "lengths": 4, "parts": 5, "weekly": 2, "cycles": 8, "svd": 30,
+    "rotations": 6, "clusters": 12, "neighbours": 6, "distances": 2, "differences": 1,
+}
+
+
+class Costs:
+    """Seconds for one fold. Without `measured`, no clock has any say."""
+
+    def __init__(self, task: Task, measured: bool) -> None:
+        self._task, self.measured = task, measured
+        self._rows = sum(len(task.folds.train_rows(f)) for f in (0, task.folds.count - 1)) // 2
+        self._classes = len(task.target.classes)
+        self._signals = 1 if self._classes <= 2 else min(self._classes, 8)
+        self._speeds: dict[str, list[float]] = {}
+        self._paces: dict[str, list[float]] = {}
+        self._feature_speeds = [1.0]
+        self.share = 1.0
+        """Of each fold's training rows that trials are fitted on."""
+
+    def learn(self, record: Record, recipe: Recipe) -> None:
+        if not record.learner_seconds:
+            return
+        pace = FAMILIES[recipe.family].pace(recipe.params)
+        if pace and record.rounds_run:
+            self._paces.setdefault(recipe.family, []).append(record.rounds_run / pace)
+        if self.measured:
+            formula = self._formula(recipe, record.rounds_run or 0, record.share)
+            self._speeds.setdefault(recipe.family, []).append(record.learner_seconds / formula)
+            self._feature_speeds.append(
+                record.feature_seconds / self._feature_formula(recipe, record.share)
+            )
+
+    def rounds(self, recipe: Recipe) -> float:
+        """How many the folds are likely to run."""
+        family = FAMILIES[recipe.family]
+        boosted = [
+            each for name, seen in self._paces.items() if FAMILIES[name].rate for each in seen
+        ]
+        seen = self._paces.get(family.name) or (boosted if family.rate else [])
+        paces = _recent(seen, default=min(20, 5 + self._rows / 1500) if family.rate else 6)
+        return recipe.rounds or paces * (family.pace(recipe.params) or 0)
+
+    def learner(self, recipe: Recipe, rounds: float | None = None) -> float:
+        others = _recent([_recent(each) for each in self._speeds.values()])
+        speed = _recent(self._speeds.get(recipe.family, []), default=max(1.0, others))
+        return speed * self._formula(
+            recipe, self.rounds(recipe) if rounds is None else rounds, self.share
+        )
+
+    def features(self, recipe: Recipe) -> float:
+        return _JOB_SECONDS + _recent(self._feature_speeds) * self._feature_formula(
+            recipe, self.share
+        )
+
+    def fold(self, recipe: Recipe) -> float:
+        return self.features(recipe) + self.learner(recipe)
+
+    def _formula(self, recipe: Recipe, rounds: float, share: float) -> float:
+        return FAMILIES[recipe.family].seconds(self.shape(recipe, share), recipe.params, rounds)
+
+    def _feature_formula(self, recipe: Recipe, share: float) -> float:
+        shape = self.shape(recipe, share)
+        return _FEATURE_SECONDS_A_CELL * shape.rows * (1 + shape.width + shape.sparse)
+
+    def shape(self, recipe: Recipe, share: float = 1.0) -> Shape:
+        dense, found = FAMILIES[recipe.family].dense, recipe.found
+        totals = [0.0, 0.0, 0.0]
+        steps = [
+            (e.encoding, self._task.profiles[e.column], found["keep"]) for e in recipe.treatments
+        ]
+        anonymous = Profile("", "codes", 100)
+        steps += [(found["encoding"], anonymous, found["crosses"])]
+        steps += [(encoding, anonymous, 1) for encoding in recipe.places]
+        for encoding, profile, times in steps:
+            for step in encoding.split("+"):
+                place, width = self._width(step, profile, dense)
+                totals[place] += width * times
+        totals[0] += sum(
+            found[sort] for sort in ("arithmetic", "group_statistics", "pca", "clusters")
+        )
+        return Shape(
+            max(2, round(self._rows * share)), totals[0], totals[1], totals[2], self._classes
+        )
+
+    def _width(self, step: str, profile: Profile, dense: bool) -> tuple[int, float]:
+        """Whether a step adds numbers (0), codes (1) or sparse entries (2), and about how many."""
+        unit, _, form = step.partition("_")
+        if step in ("native", "category"):
+            return 1, 1
+        if step == "target" or form == "score":
+            return 0, self._signals
+        if step == "onehot":
+            return (2, 1) if dense else (0, min(profile.levels, 24))
+        if unit in ("words", "chars") and form != "svd":
+            tokens = profile.words * (2 if unit == "words" else 10)
+            return (2, tokens) if dense else (0, 16 * (unit == "chars" or profile.words >= 1.5))
+        return 0, _WIDTHS.get(form or step, 1)
+
+
+def _recent(values: Sequence[float], default: float = 1.0) -> float:
+    return median(values[-5:]) if values else default

@@ -1,0 +1,78 @@
+"""What the search remembers of each trial, in memory and as Optuna's user attributes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from optuna.trial import FrozenTrial, TrialState
+
+from automl.workers.crew import CUT_SHORT
+
+KILLED = "the run was stopped before it ended"
+
+_DETAILS = ("learner_seconds", "feature_seconds", "rounds_run", "share", "loss")
+
+
+@dataclass
+class Record:
+    number: int
+    point: dict[str, Any]
+    origin: str
+    """The portfolio entry or the move that proposed it."""
+    parent: int | None = None
+    change: str = ""
+    state: TrialState = TrialState.RUNNING
+    score: float | None = None
+    cause: str | None = None
+    folds: int = 0
+    rounds: int | None = None
+    rounds_run: int | None = None
+    share: float = 1.0
+    learner_seconds: float = 0.0
+    """For one fold, as is the next."""
+    feature_seconds: float = 0.0
+    loss: float | None = None
+    """Its loss over all folds. For a pruned trial, as projected from the folds that it ran."""
+    gain: float = 0.0
+    """The share of the ensemble's loss that it removed."""
+    price: float = 0.0
+    """Its cost as the sampler counts it: measured in a timed run, else by formula."""
+
+    @property
+    def family(self) -> str:
+        return str(self.point.get("model", ""))
+
+    @property
+    def seconds(self) -> float:
+        return self.folds * (self.learner_seconds + self.feature_seconds)
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.cause in (CUT_SHORT, KILLED)
+
+    def attributes(self) -> dict[str, Any]:
+        """Each attribute is a write, so those that only a resumed search reads share one."""
+        parent = "" if self.parent is None else f" from trial {self.parent}: {self.change}"
+        details = {name: getattr(self, name) for name in (*_DETAILS, "parent", "folds", "rounds")}
+        shown = {
+            "origin": self.origin + parent,
+            "seconds": round(self.seconds, 2),
+            "cause": self.cause,
+        }
+        return {key: value for key, value in shown.items() if value is not None} | {
+            "details": details
+        }
+
+    @classmethod
+    def of(cls, trial: FrozenTrial) -> "Record":
+        attributes = trial.user_attrs
+        origin, _, rest = attributes.get("origin", "").partition(" from trial ")
+        return cls(
+            trial.number,
+            trial.params,
+            origin,
+            change=rest.partition(": ")[2],
+            state=trial.state,
+            score=trial.value if trial.state == TrialState.COMPLETE else None,
+            cause=attributes.get("cause"),
+            **attributes.get("details", {}),
+        )

@@ -1,0 +1,68 @@
+"""The search's view of the Optuna study: earlier trials, and the record of new ones."""
+
+from contextlib import AbstractContextManager
+from math import isfinite
+
+import optuna
+from optuna.trial import TrialState
+
+from automl.search.history import KILLED, Record
+from automl.search.pruner import PairedPruner
+from automl.search.sampler import PortfolioSampler
+from automl.search.space import Space
+from automl.store import database
+from automl.store.folder import StudyFolder
+from automl.store.trials import TrialFiles
+from automl.task.task import Judge
+
+
+class Ledger(AbstractContextManager["Ledger"]):
+    """Open it only while holding the folder's lock: it fails trials that were left running."""
+
+    def __init__(
+        self, folder: StudyFolder, space: Space, sampler: PortfolioSampler, judge: Judge
+    ) -> None:
+        self.sampler, self.pruner = sampler, PairedPruner(judge)
+        self._distributions = database.widen(folder.database, space.distributions())
+        self._storage = database.open_storage(folder.database)
+        existing = self._storage.get_all_studies()
+        self.study = optuna.create_study(
+            storage=self._storage,
+            study_name=existing[0].study_name if existing else folder.name,
+            direction="maximize" if judge.metric.maximise else "minimize",
+            sampler=sampler,
+            pruner=self.pruner,
+            load_if_exists=True,
+        )
+        self.study.set_user_attr("metric", judge.metric.name)
+        self._fail_abandoned()
+        self.records = [Record.of(trial) for trial in self.study.get_trials(deepcopy=False)]
+        self.next_number = len(self.records)
+        self.files = TrialFiles(folder.path / "trials")
+        complete = [r.number for r in self.records if r.score is not None and isfinite(r.score)]
+        self.candidates, self.damaged = self.files.load(complete)
+        for record in self.records:
+            if record.number not in self.damaged:
+                sampler.learn(record)
+
+    def __exit__(self, *_: object) -> None:
+        database.close_storage(self._storage)
+
+    def open(self, record: Record) -> optuna.Trial:
+        self.next_number += 1
+        self.records.append(record)
+        return self.study.ask({name: self._distributions[name] for name in record.point})
+
+    def report(self, trial: optuna.Trial, fold: int, score: float) -> None:
+        if isfinite(score):
+            trial.report(score, fold)
+
+    def close(self, trial: optuna.Trial, record: Record) -> None:
+        for key, value in record.attributes().items():
+            trial.set_user_attr(key, value)
+        self.study.tell(trial, record.score, record.state)
+
+    def _fail_abandoned(self) -> None:
+        for trial in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            self._storage.set_trial_user_attr(trial._trial_id, "cause", KILLED)
+            self.study.tell(trial.number, state=TrialState.FAIL)

@@ -1,0 +1,283 @@
+"""The loop that spends the budget. It alone writes to the study."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+from optuna.trial import TrialState
+
+from automl.clock import Clock
+from automl.search.costs import Costs
+from automl.search.history import Record
+from automl.search.ledger import Ledger
+from automl.search.race import Race
+from automl.search.sampler import Purse
+from automl.search.standings import Standings
+from automl.task.task import Judge
+from automl.trial.candidate import Candidate
+from automl.trial.fit import FoldFit, Job
+from automl.workers.bench import Bench
+from automl.workers.crew import CUT_SHORT, Crew, Ticket
+
+WINDOW = 4
+"""Without a clock, trial n is sampled and pruned on the trials up to n - WINDOW alone."""
+
+_UNTIMED_SECONDS = 600.0
+"""What a run without a budget sizes its trials for."""
+_DEAR_SHARE = 0.03
+_GRACE = 0.5
+_MOST_FAILURES_AT_START = 8
+
+
+class Watcher(Protocol):
+    def trial_ended(self, record: Record, standings: Standings) -> None: ...
+
+
+@dataclass
+class Limits:
+    clock: Clock
+    trials: int | None
+    reserve: Callable[[Sequence[Candidate]], float]
+    """The seconds that finishing will take with these members."""
+
+
+class Search:
+    def __init__(
+        self,
+        ledger: Ledger,
+        costs: Costs,
+        judge: Judge,
+        crew: Crew,
+        limits: Limits,
+        watcher: Watcher,
+    ) -> None:
+        self._ledger, self._costs, self._judge = ledger, costs, judge
+        self._crew, self._limits, self._watcher = crew, limits, watcher
+        self._clock, self._timed = limits.clock, limits.clock.budget is not None
+        self._folds = len(judge.fold_rows)
+        self._races: list[Race] = []
+        self._unabsorbed: dict[int, tuple[Record, Candidate | None]] = {}
+        self._first_number = ledger.next_number
+        self._total = len(crew) * self._clock.left if self._timed else _UNTIMED_SECONDS
+        self._failures = 0
+        self._out_of_ideas = False
+        self.standings = Standings.of(judge, ledger.candidates)
+        self._reserve = limits.reserve(self.standings.members)
+
+    def run(self) -> Standings:
+        while not self._is_over():
+            for slot in self._crew.free_slots():
+                self._feed(slot)
+            if not self._crew.busy:
+                break
+            self._crew.collect()
+        self._wind_down()
+        self._absorb(math.inf)
+        return self.standings
+
+    @property
+    def _end(self) -> float:
+        """When the search must stop. With no model yet it goes on: late is better than nothing."""
+        return self._clock.deadline - self._reserve if self.standings.candidates else math.inf
+
+    def _is_over(self) -> bool:
+        hopeless = not self.standings.candidates and self._failures >= _MOST_FAILURES_AT_START
+        return self._clock.interrupted or hopeless or time.time() > self._end
+
+    def _wind_down(self) -> None:
+        """Fits that watch the deadline end by themselves, and keep their worker's cache."""
+        patience = time.time() + _GRACE
+        for race in self._races:
+            race.waiting.clear()
+        while self._crew.busy and time.time() < patience:
+            self._crew.collect(0.05)
+        self._crew.abandon()
+        for race in list(self._races):
+            self._fail(race, CUT_SHORT)
+
+    def _feed(self, slot: int) -> None:
+        """Prefer folds whose blocks this worker holds; take another's before starting too much."""
+        warm = self._crew.warm_folds[slot]
+        ready = [race for race in self._races if self._may_go_on(race)]
+        for race in ready:
+            for fold in race.waiting if self._timed else race.waiting[:1]:
+                if fold in warm:
+                    return self._launch(slot, race, fold)
+        if ready:
+            others = set().union(*self._crew.warm_folds)
+            race = ready[0]
+            return self._launch(
+                slot,
+                race,
+                min(race.waiting, key=others.__contains__) if self._timed else race.waiting[0],
+            )
+        if race_ := self._start(warm):
+            self._launch(slot, race_, race_.waiting[0])
+        return None
+
+    def _may_go_on(self, race: Race) -> bool:
+        """The probe runs alone. So does every fold, where the order of results must be fixed."""
+        return bool(race.waiting) and not (race.running and not (self._timed and race.fits))
+
+    def _start(self, warm: set[int | None]) -> Race | None:
+        number, limit = self._ledger.next_number, self._limits.trials
+        if self._out_of_ideas or (limit and number - self._first_number >= limit):
+            return None
+        if not self._timed:
+            if any(race.record.number <= number - WINDOW for race in self._races):
+                return None
+            self._absorb(number - WINDOW)
+        is_first = not (self.standings.candidates or self._races)
+        proposal = self._ledger.sampler.propose(number, self.standings, self._purse(), is_first)
+        if proposal is None and not self._timed and not self._races and self._unabsorbed:
+            self._absorb(math.inf)
+            return self._start(warm)
+        if proposal is None:
+            self._out_of_ideas = bool(self._races)
+            return None
+        proposal.record.share = self._costs.share
+        race = Race(
+            self._ledger.open(proposal.record),
+            proposal,
+            self._judge,
+            self._first_fold(number, warm),
+            self._costs.fold(proposal.recipe),
+        )
+        race.standings = None if self._timed else self.standings
+        self._races.append(race)
+        return race
+
+    def _first_fold(self, number: int, warm: set[int | None]) -> int:
+        """It changes from trial to trial, so that no one fold decides what is pruned."""
+        if self._judge.task.folds.forward:
+            return self._folds - 1
+        choices = sorted(fold for fold in warm if fold is not None) if self._timed else []
+        return choices[number % len(choices)] if choices else number % self._folds
+
+    def _purse(self) -> Purse:
+        if not self._timed:
+            done = (self._ledger.next_number - self._first_number) / (self._limits.trials or 1)
+            return Purse(self._total, self._total, done)
+        return Purse(self._total, self._room(), self._clock.elapsed / (self._clock.budget or 1))
+
+    def _room(self, besides: Race | None = None) -> float:
+        """The seconds of one core that a trial can have, when its first fold runs alone."""
+        left = self._clock.left - self._reserve
+        owed = self._crew.backlog() + sum(
+            len(r.waiting) * r.seconds for r in self._races if r is not besides
+        )
+        turns = 1 + math.ceil((self._folds - 1) / len(self._crew))
+        return 0.9 * min(left * len(self._crew) - owed, left * self._folds / turns)
+
+    def _launch(self, slot: int, race: Race, fold: int) -> None:
+        race.waiting.remove(fold)
+        race.running += 1
+        seed = (self._judge.task.seed + 1000 * race.record.number + fold) % 2**31
+        job = Job(race.recipe, fold, seed, race.record.share)
+        ticket = Ticket(
+            Bench.fit,
+            (job,),
+            partial(self._take, race, fold),
+            partial(self._fail, race),
+            race.seconds,
+            fold=fold,
+        )
+        if self._timed:
+            job.probe_seconds, job.deadline = race.allowance, self._end
+            ticket.limit = max(
+                10.0, 4 * race.seconds, 3 * race.allowance, 0.1 * self._total / len(self._crew)
+            )
+        self._crew.give(slot, ticket)
+
+    def _take(self, race: Race, fold: int, fit: FoldFit) -> None:
+        race.running -= 1
+        self._out_of_ideas = False
+        if race not in self._races:
+            return
+        race.add(fold, fit)
+        rounds, rows, predictions = race.best_stage()
+        race.record.rounds = rounds
+        self._ledger.report(
+            race.trial,
+            fold,
+            self._judge.score(fit.predictions[rounds], self._judge.fold_rows[fold]),
+        )
+        if race.is_complete:
+            self._complete(race)
+            return
+        standings = race.standings or self.standings
+        per_fold = race.seconds if self._timed else self._costs.fold(race.recipe)
+        is_dear = per_fold * self._folds > _DEAR_SHARE * self._total
+        hopeless = self._ledger.pruner.weigh(
+            race.record.number, race.record.family, rows, predictions, standings, is_dear
+        )
+        if hopeless and race.trial.should_prune():
+            rival = standings.champions.get(race.record.family)
+            if rival is not None:
+                gap = self._judge.mean_loss(predictions, rows) - self._judge.mean_loss(
+                    rival.predictions[rows], rows
+                )
+                race.record.loss = rival.loss + max(gap, 0)
+            self._close(race, TrialState.PRUNED)
+        elif self._timed and len(race.fits) == 1:
+            self._fit_into_time(race)
+
+    def _fit_into_time(self, race: Race) -> None:
+        """The probe has shown what a fold costs. Shorten the trial, or give it up, if need be."""
+        spare = self._room(besides=race) / 0.9 / len(race.waiting) - race.record.feature_seconds / 2
+        share = spare / race.record.learner_seconds
+        if (
+            share < 1
+            and not race.shorten(max(share, 0.4))
+            and share < 0.8
+            and self.standings.candidates
+        ):
+            self._fail(race, "too slow for the time that was left")
+
+    def _complete(self, race: Race) -> None:
+        candidate = race.candidate()
+        if not np.isfinite([candidate.score, candidate.loss]).all():
+            self._fail(race, f"the metric gave {candidate.score}")
+            return
+        race.record.score, race.record.loss = candidate.score, candidate.loss
+        self._ledger.files.save(
+            candidate, [race.fits[fold].pipeline for fold in range(self._folds)]
+        )
+        self._close(race, TrialState.COMPLETE, candidate)
+
+    def _fail(self, race: Race, cause: str) -> None:
+        self._out_of_ideas = False
+        if race in self._races:
+            self._failures += 1
+            race.record.cause = cause
+            self._close(race, TrialState.FAIL)
+
+    def _close(self, race: Race, state: TrialState, candidate: Candidate | None = None) -> None:
+        self._races.remove(race)
+        race.record.state = state
+        self._ledger.close(race.trial, race.record)
+        self._unabsorbed[race.record.number] = (race.record, candidate)
+        if self._timed:
+            self._absorb(math.inf)
+
+    def _absorb(self, up_to: float) -> None:
+        """Let finished trials count in the standings and for the sampler, in order of number."""
+        for number in sorted(each for each in self._unabsorbed if each <= up_to):
+            record, candidate = self._unabsorbed.pop(number)
+            if candidate is not None:
+                before, self.standings = (
+                    self.standings,
+                    Standings.of(self._judge, [*self.standings.candidates, candidate]),
+                )
+                if before.loss and self.standings.loss is not None:
+                    record.gain = (before.loss - self.standings.loss) / abs(before.loss)
+                kept = {each.number for each in self.standings.candidates}
+                for dropped in {number, *(each.number for each in before.candidates)} - kept:
+                    self._ledger.files.remove(dropped)
+                self._reserve = self._limits.reserve(self.standings.members)
+            self._ledger.sampler.learn(record)
+            self._watcher.trial_ended(record, self.standings)

@@ -1,0 +1,66 @@
+"""Stops a trial that trails its family's best on the same rows and adds nothing to the blend."""
+
+import numpy as np
+from optuna import Study
+from optuna.pruners import BasePruner
+from optuna.trial import FrozenTrial
+
+from automl.arrays import Array
+from automl.ensemble.blend import average
+from automl.search.standings import Standings
+from automl.task.task import Judge
+
+_TRIAL_WEIGHT = 0.1
+
+
+class PairedPruner(BasePruner):
+    """Optuna's own pruners see one number a fold. Pairing rows decides after the first."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._hopeless: set[int] = set()
+
+    def prune(self, study: Study, trial: FrozenTrial) -> bool:
+        return trial.number in self._hopeless
+
+    def weigh(
+        self,
+        number: int,
+        family: str,
+        rows: Array,
+        predictions: Array,
+        standings: Standings,
+        is_dear: bool,
+    ) -> bool:
+        """Take the evidence of a trial's folds so far, and return whether it is hopeless.
+
+        A family's first trial is spared unless it `is_dear`: later moves need it as a parent.
+        """
+        if standings.predictions is None:
+            return False
+        blend = standings.predictions[rows]
+        mixed = average(self._judge.loss, [blend, predictions], [1 - _TRIAL_WEIGHT, _TRIAL_WEIGHT])
+        harm = self._excess(mixed, blend, rows)
+        champion, done = standings.champions.get(family), len(rows) / len(self._judge.truth)
+        if champion is None:
+            hopeless = is_dear and harm > 1
+        else:
+            deficit = self._excess(predictions, champion.predictions[rows], rows)
+            hopeless = deficit > 1 - 1.5 * done and harm > (-0.5 if is_dear else 0)
+        if hopeless:
+            self._hopeless.add(number)
+        return hopeless
+
+    def _excess(self, predictions: Array, rival: Array, rows: Array) -> float:
+        """By how many standard errors `predictions` are worse than `rival`."""
+        judge = self._judge
+        if judge.metric.custom:
+            # There are no row-wise losses to take an error from, so any gap counts as a small one.
+            return 0.5 * float(
+                np.sign(judge.mean_loss(predictions, rows) - judge.mean_loss(rival, rows))
+            )
+        truth = judge.truth[rows]
+        gaps = (
+            judge.loss.rows(truth, predictions) - judge.loss.rows(truth, rival)
+        ) * judge.weights[rows]
+        return float(gaps.mean() / (gaps.std() / len(gaps) ** 0.5 + 1e-300))

@@ -1,0 +1,62 @@
+"""The candidates so far, their blend, and the best of each family."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from automl.arrays import Array
+from automl.ensemble.blend import average, blender, trimmed
+from automl.task.task import Judge
+from automl.trial.candidate import Candidate
+
+REFINE = "refine"
+
+_MOST_CANDIDATES = 48
+_FEWEST_CANDIDATES = 14
+_MOST_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Standings:
+    candidates: Sequence[Candidate] = ()
+    weights: dict[int, float] = field(default_factory=dict)
+    """The blend's members, by trial number."""
+    champions: dict[str, Candidate] = field(default_factory=dict)
+    """Refined trials are left out: a quick trial should not have to beat a slow one."""
+    predictions: Array | None = None
+    loss: float | None = None
+    score: float | None = None
+
+    @classmethod
+    def of(cls, judge: Judge, candidates: Sequence[Candidate]) -> "Standings":
+        """Keeps a bounded number: the members, the champions, and then the best of the rest."""
+        if not candidates:
+            return cls()
+        predictions = [each.predictions for each in candidates]
+        shares = trimmed(blender(judge, predictions).weights())
+        weights = {c.number: float(w) for c, w in zip(candidates, shares, strict=True) if w}
+        by_loss = sorted(candidates, key=lambda each: (each.origin == REFINE, each.loss))
+        champions = {each.recipe.family: each for each in reversed(by_loss)}
+        best = min(candidates, key=lambda each: judge.metric.error(each.score))
+        needed = {*weights, best.number, *(each.number for each in champions.values())}
+        room = max(_FEWEST_CANDIDATES, min(_MOST_CANDIDATES, _MOST_CELLS // predictions[0].size))
+        spare = _varied([each for each in by_loss if each.number not in needed])
+        kept = needed | {each.number for each in spare[: max(0, room - len(needed))]}
+        blend = average(judge.loss, predictions, shares)
+        pool = [each for each in candidates if each.number in kept]
+        return cls(pool, weights, champions, blend, judge.mean_loss(blend), judge.score(blend))
+
+    @property
+    def members(self) -> list[Candidate]:
+        return [each for each in self.candidates if each.number in self.weights]
+
+    def family_weight(self, family: str) -> float:
+        return sum(self.weights[m.number] for m in self.members if m.recipe.family == family)
+
+
+def _varied(by_loss: list[Candidate]) -> list[Candidate]:
+    """Each family's best, then each one's second, so that one family does not fill the pool."""
+    seen: dict[str, int] = {}
+    ranks = {}
+    for each in by_loss:
+        ranks[each.number] = seen[each.recipe.family] = seen.get(each.recipe.family, 0) + 1
+    return sorted(by_loss, key=lambda each: ranks[each.number])

@@ -1,0 +1,83 @@
+"""The model folder: model.json, and one archive of the packed parts that it names."""
+
+import zipfile
+from hashlib import blake2b
+from pathlib import Path
+
+from automl.ensemble.combiners import Combiner
+from automl.errors import InputError
+from automl.files import replacing
+from automl.packing import from_tree, stored, to_tree
+from automl.store.documents import read_json, write_json
+from automl.store.trials import DAMAGE
+from automl.table.schema import Schema
+from automl.task.decision import Decision
+from automl.task.target import Target
+from automl.trial.pipeline import PackedPipeline
+from automl.trial.target import Amounts, Classes
+
+
+@stored
+class Fit:
+    """One pipeline of a member, with its parts given by name."""
+
+    member: int
+    fold: int
+    share: float
+    """Of the member's prediction."""
+    encoders: list[str]
+    model: str
+    target: Amounts | Classes
+
+
+@stored
+class Manifest:
+    schema: Schema
+    target: Target
+    id_column: str | None
+    metric: str
+    logarithmic: bool
+    """Whether a member's fits are averaged as logarithms."""
+    combiner: Combiner
+    decision: Decision | None
+    fits: list[Fit]
+
+
+Parts = dict[str, bytes]
+
+
+def add_fit(parts: Parts, member: int, fold: int, share: float, pipeline: PackedPipeline) -> Fit:
+    """Parts are named by their content, so that one shared by several fits is kept once."""
+
+    def named(part: bytes) -> str:
+        name = blake2b(part, digest_size=8).hexdigest()
+        parts[name] = part
+        return name
+
+    encoders = [named(part) for part in pipeline.encoders]
+    return Fit(member, fold, share, encoders, named(pipeline.model), pipeline.target)
+
+
+def save_model(folder: Path, manifest: Manifest, parts: Parts) -> None:
+    """The earlier model stays whole until model.json is replaced, in one step."""
+    folder.mkdir(exist_ok=True)
+    archive = f"parts-{blake2b(''.join(parts).encode(), digest_size=6).hexdigest()}.zip"
+    with replacing(folder / archive) as partial, zipfile.ZipFile(partial, "w") as file:
+        for name, part in parts.items():
+            file.writestr(name, part)
+    write_json(folder / "model.json", {"parts": archive, "model": manifest}, default=to_tree)
+    for path in [*folder.glob("parts-*.zip"), *folder.glob(".*.partial")]:
+        if path.name != archive:
+            path.unlink()
+
+
+def load_model(folder: Path) -> tuple[Manifest, Parts]:
+    content = read_json(folder / "model.json", object_hook=from_tree)
+    try:
+        with zipfile.ZipFile(folder / Path(content["parts"]).name) as file:
+            return content["model"], {name: file.read(name) for name in file.namelist()}
+    except DAMAGE as error:
+        raise InputError(
+            f"The model in {folder} is damaged ({error!r}). Copy the whole folder again, "
+            "or rebuild it with `automl blend`."
+        ) from error

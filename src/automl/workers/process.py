@@ -1,0 +1,59 @@
+"""The life of a local worker process."""
+
+import gc
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+
+_bench: Any = None
+
+
+def start(parent: int) -> None:
+    from loky import process_executor
+
+    # Ctrl-C reaches the whole process group, but it is the coordinator that decides what stops.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    # loky takes a worker that grows for one that leaks, and replaces it; ours grow a cache.
+    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
+    warnings.simplefilter("ignore")
+
+
+def _exit_with(parent: int) -> None:
+    try:
+        coordinator = psutil.Process(parent)
+        while coordinator.is_running() and coordinator.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    finally:
+        os._exit(1)
+
+
+def warm_up() -> None:
+    """Import what the first fit needs, while the coordinator is still reading."""
+    gc.disable()
+    import lightgbm  # noqa: F401
+
+    import automl.workers.bench  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+
+
+def load(path: str) -> None:
+    """Map the shared table read-only."""
+    import joblib
+
+    from automl.workers.bench import Bench
+
+    global _bench
+    _bench = Bench(*joblib.load(path, mmap_mode="r"))
+
+
+def call(method: Callable[..., Any], *arguments: Any) -> Any:
+    return method(_bench, *arguments)
