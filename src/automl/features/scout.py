@@ -15,6 +15,7 @@ from automl.features.text import text_blocks
 from automl.table.profile import Profile
 
 _MOST_ROWS = 40_000
+_FITTED_ROWS = 12_000
 _MOST_CELLS = 2_000_000
 _MOST_SIGNALS = 3
 _EXACT_LEVELS = 32
@@ -111,7 +112,8 @@ def _boost(features: Array, signal: Array) -> tuple[Array, Array]:
         "min_data_in_leaf": int(np.clip(len(features) // 20, 1, 20)),
         "feature_fraction": 0.5,
         "max_bin": 31,
-        "bin_construct_sample_cnt": 5000,
+        "bin_construct_sample_cnt": 2000,
+        "enable_bundle": False,
         "metric": "None",
         "force_col_wise": True,
         "deterministic": True,
@@ -119,10 +121,11 @@ def _boost(features: Array, signal: Array) -> tuple[Array, Array]:
         "verbosity": -1,
     }
     varied = signal[:, np.argsort(-signal.var(axis=0), kind="stable")[:_MOST_SIGNALS]]
-    data = lightgbm.Dataset(features, varied[:, 0], params=settings).construct()
+    fitted = spread_rows(len(features), _FITTED_ROWS)
+    data = lightgbm.Dataset(features[fitted], varied[fitted, 0], params=settings).construct()
     gains, residuals = np.zeros(features.shape[1]), []
     for labels in varied.T:
-        data.set_label(labels)
+        data.set_label(labels[fitted])
         booster = lightgbm.train(settings, data, 30, keep_training_booster=True)
         gains += booster.feature_importance("gain")
         residuals.append(labels - booster.predict(features, num_threads=1))

@@ -26,7 +26,6 @@ class Menu:
     cleanings: str = NONE
 
 
-_WORDY = "words_score chars_score words chars chars_svd"
 _MANY_FOR_TREES = (
     "target+count target count native native+target ordinal onehot ordinal+target+count"
 )
@@ -51,10 +50,17 @@ MENUS = {
         "none normalised pooled",
     ),
     "large_categories": Menu(
-        " ".join([_MANY_FOR_TREES, *(f"target+count+{each}" for each in _WORDY.split())])
-        + " target+count+words+chars_svd native+words_score",
-        " ".join([_MANY_FOR_DENSE, *(f"native+target+count+{each}" for each in _WORDY.split())])
-        + " native+words",
+        _MANY_FOR_TREES + " target+count+chars_score target+count+chars_svd target+count+words",
+        _MANY_FOR_DENSE + " native+chars native+words native+target+count+chars_svd",
+        _SPELLINGS,
+    ),
+    "phrases": Menu(
+        "target+count+words_score target+count+words_score+words target+count+words+chars_svd "
+        "target+count+chars_score target+count+words_score+words_svd target+count+chars "
+        + _MANY_FOR_TREES,
+        "native+target+count+words_score native+target+count+words_score+words_svd native+words "
+        "native+chars native+words+chars target+count+words_svd native+target+count+chars_svd "
+        + _MANY_FOR_DENSE,
         _SPELLINGS,
     ),
     "codes": Menu(_MANY_FOR_TREES + " native+ordinal", _MANY_FOR_DENSE, "none pooled"),
@@ -106,12 +112,10 @@ def cleanings(group: str, profile: Profile | None = None) -> tuple[str, ...]:
     )
 
 
-def usual_cleaning(group: str, dense: bool, profile: Profile | None = None) -> str:
+def usual_cleaning(group: str, dense: bool) -> str:
     if group == "numbers":
         return "median+flag" if dense else NONE
-    # Names and titles are better read as words than split by position.
-    is_phrase = group == "large_categories" and (profile is None or profile.words >= 2)
-    return NONE if is_phrase else "parts"
+    return NONE if group == "phrases" else "parts"
 
 
 def suited(encoding: str, profile: Profile | None) -> str:

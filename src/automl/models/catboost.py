@@ -48,7 +48,7 @@ class CatBoost(Family):
     rate = "learning_rate"
     losses = tuple(_OBJECTIVES)
     promise = 1.5
-    prefers: ClassVar = {"categories": "target", "large_categories": "target+count"}
+    prefers: ClassVar = {"categories": "target"}
     space: ClassVar = {
         "learning_rate": Range(0.005, 0.5, 0.06, log=True),
         "depth": Range(3, 10, 6),

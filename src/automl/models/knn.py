@@ -49,6 +49,7 @@ class NearestNeighbours(Family):
         "categories": "target",
         "large_categories": "target",
         "codes": "target",
+        "phrases": "target",
     }
     space: ClassVar = {
         "neighbours": Range(1, 150, 20, log=True),

@@ -47,7 +47,8 @@ class Linear(Family):
     promise = 1.0
     prefers: ClassVar = {
         "numbers": "robust+binned",
-        "large_categories": "native+words",
+        "large_categories": "native",
+        "phrases": "native+words",
         "codes": "native",
         "texts": "lengths+words",
     }

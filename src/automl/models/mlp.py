@@ -70,7 +70,7 @@ class MLP(Family):
         "learning_rate": Range(0.0005, 0.02, 0.004, log=True),
         "weight_decay": Range(0.001, 1.0, 0.05, log=True),
         "dropout": Choice((0.1, 0.0, 0.25, 0.4)),
-        "frequency": Range(0.05, 10.0, 0.8, log=True),
+        "frequency": Range(0.05, 12.0, 2.0, log=True),
         "embedding": Range(2, 16, 6, log=True),
         "min_level_rows": Range(2, 100, 10, log=True),
     }

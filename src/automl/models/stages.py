@@ -28,7 +28,7 @@ def checkpoints(pace: float, last: int | None = None) -> list[int]:
     last = last or math.ceil(_MOST_PACES * pace)
     rounds = [max(1, round(pace / 3))]
     while rounds[-1] < last:
-        rounds.append(math.ceil(rounds[-1] * _GROWTH))
+        rounds.append(math.ceil(max(rounds[-1] * _GROWTH, rounds[-1] + pace / 5)))
     return [*rounds[:-1], last]
 
 

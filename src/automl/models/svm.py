@@ -37,7 +37,11 @@ class SVM(Family):
     dense = True
     losses = ("l2", "l1")
     promise = 0.7
-    prefers: ClassVar = {"large_categories": "target+count", "codes": "target+count"}
+    prefers: ClassVar = {
+        "large_categories": "target+count",
+        "phrases": "target+count+words_svd",
+        "codes": "target+count",
+    }
     space: ClassVar = {
         "C": Range(0.05, 100.0, 1.5, log=True),
         "gamma": Range(0.02, 5.0, 0.4, log=True),

@@ -13,8 +13,18 @@ from automl.trial.recipe import Recipe
 _FEATURE_SECONDS_A_CELL = 1.2e-7
 _JOB_SECONDS = 0.005
 _WIDTHS = {
-    "drop": 0, "binned": 4, "lengths": 4, "parts": 5, "weekly": 2, "cycles": 8, "svd": 30,
-    "rotations": 6, "clusters": 12, "neighbours": 6, "distances": 2, "differences": 1,
+    "drop": 0,
+    "binned": 4,
+    "lengths": 4,
+    "parts": 5,
+    "weekly": 2,
+    "cycles": 8,
+    "svd": 30,
+    "rotations": 6,
+    "clusters": 12,
+    "neighbours": 6,
+    "distances": 2,
+    "differences": 1,
 }
 
 

@@ -14,34 +14,44 @@ class Entry:
 
 
 _FOUND = {"crosses": 10, "arithmetic": 5, "group_statistics": 2}
-_WORDS = {"large_categories": "target+count+words+chars_svd", "texts": "lengths+words_score+words"}
+_RICH = {
+    "phrases": "target+count+words_score+words",
+    "texts": "lengths+words_score+words",
+    "places": "distances+rotations+neighbours",
+}
 _NEAR = {"places": "distances+rotations+neighbours"}
+_FEW_CROSSES = {"crosses": 10, "encoding": "target"}
 
 PORTFOLIO = (
-    Entry("plain trees", Sketch("lightgbm", {"feature_fraction": 0.3}), 0.15),
-    Entry("linear", Sketch("linear"), 0.12),
+    Entry("plain trees", Sketch("lightgbm", {"feature_fraction": 0.35}, _NEAR), 0.14),
+    Entry("network", Sketch("mlp", {}, {"places": "distances+neighbours"}, _FEW_CROSSES), 0.25),
     Entry(
         "random splits on crosses",
         Sketch(
             "lightgbm",
-            {"extra_trees": True, "num_leaves": 63, "feature_fraction": 0.3},
-            _WORDS | _NEAR,
+            {"extra_trees": True, "num_leaves": 80, "feature_fraction": 0.2, "lambda_l2": 3},
+            _RICH,
             _FOUND | {"crosses": 20},
         ),
-        0.25,
+        0.28,
     ),
-    Entry("network", Sketch("mlp", encodings={"places": "distances+neighbours"}), 0.25),
-    Entry("linear on crosses", Sketch("linear", found={"crosses": 30, "encoding": "native"}), 0.1),
-    Entry("symmetric trees", Sketch("catboost", encodings=_NEAR), 0.25),
-    Entry("extra trees", Sketch("extra_trees", encodings=_WORDS | _NEAR, found=_FOUND), 0.15),
-    Entry("kernel", Sketch("svm"), 0.06),
-    Entry("level-wise trees", Sketch("xgboost", encodings=_WORDS, found=_FOUND), 0.15),
+    Entry("linear", Sketch("linear"), 0.1),
+    Entry(
+        "linear on crosses",
+        Sketch("linear", {"alpha": 10}, {}, {"crosses": 30, "encoding": "native"}),
+        0.1,
+    ),
+    Entry("symmetric trees", Sketch("catboost", {}, _NEAR), 0.22),
+    Entry("kernel", Sketch("svm"), 0.05),
+    Entry("extra trees", Sketch("extra_trees", {}, _RICH, _FOUND), 0.1),
+    Entry("plain network", Sketch("mlp", {"frequency": 0.6, "dropout": 0.25}), 0.15),
+    Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND), 0.12),
     Entry(
         "small trees",
         Sketch("lightgbm", {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}),
-        0.1,
+        0.08,
     ),
-    Entry("forest", Sketch("random_forest"), 0.05),
+    Entry("forest", Sketch("random_forest"), 0.04),
     Entry("neighbours", Sketch("knn", found={"keep": 0.5}), 0.02),
     Entry("naive Bayes", Sketch("naive_bayes"), 0.005),
     Entry("one tree", Sketch("decision_tree"), 0.005),

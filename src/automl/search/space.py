@@ -151,7 +151,7 @@ class Space:
             if encoding:
                 wishes[slot.encoding(family.dense)] = treatments.suited(encoding, slot.profile)
             wishes[slot.cleaning(family.dense)] = treatments.usual_cleaning(
-                slot.group, family.dense, slot.profile
+                slot.group, family.dense
             )
         return self.completed(family.name, wishes)
 

@@ -46,15 +46,17 @@ def profile_column(spec: ColumnSpec, table: Table) -> Profile | None:
     has_parts = len(used) > FEW_LEVELS and words < 8 and _have_parts(sample)
     if spec.kind == "id" and not has_parts:
         return None
-    return Profile(spec.name, _group(spec, len(used)), len(used), has_parts=has_parts, words=words)
+    return Profile(
+        spec.name, _group(spec, len(used), words), len(used), has_parts=has_parts, words=words
+    )
 
 
-def _group(spec: ColumnSpec, levels: int) -> str:
+def _group(spec: ColumnSpec, levels: int, words: float) -> str:
     if spec.kind != "category":
         return f"{spec.kind}s"
     if levels <= FEW_LEVELS:
         return "categories"
-    return "codes" if spec.numeric_codes else "large_categories"
+    return "codes" if spec.numeric_codes else "phrases" if words >= 2 else "large_categories"
 
 
 def _profile_values(spec: ColumnSpec, table: Table) -> Profile:
