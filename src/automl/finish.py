@@ -1,4 +1,4 @@
-"""After the search: refit the members, cut their models to size, and predict the test rows."""
+"""After the search: refit the members on all rows, and predict the test rows."""
 
 import time
 from collections.abc import Sequence
@@ -20,9 +20,13 @@ from automl.workers.bench import Bench, Export
 from automl.workers.crew import Crew, Ticket
 
 _MOST_RESERVED = 0.3
-_REFIT_SHARE = 0.4
-"""Of a member's prediction; its fold models share the rest."""
 _REFIT_ROUNDS = 1.1
+_REFIT_WEIGHT = 2
+"""A refit counts for this many fold models in its member's average."""
+_FOLDS_BY_WEIGHT = 4
+"""Fold models steady a member, but each costs as much to predict with as the refit does. With
+one for each quarter of weight, the test error is that of keeping them all."""
+_FOLDS_WITHOUT_REFIT = 3
 _BYTES_A_SECOND = 2e7
 _ENCODING_SECONDS_A_CELL = 1.5e-7
 
@@ -57,28 +61,23 @@ class Finisher:
         self._task, self._crew, self._clock, self._files = task, crew, clock, files
         self.test_rows = test_rows
         self._queue: list[Order] = []
+        self._given: set[tuple[int, int]] = set()
         self._done: list[Piece] = []
         self._failures: list[str] = []
 
-    def closing_seconds(self) -> float:
-        """For what the coordinator does alone: the estimate, and writing the files."""
-        cells = (len(self._task.table) + self.test_rows) * self._task.outputs
-        return 0.5 + 2e-6 * cells
-
-    def reserve(self, members: Sequence[Candidate]) -> float:
+    def reserve(self, members: Sequence[Candidate], weights: Sequence[float]) -> float:
         """The seconds to keep back from the search."""
-        orders = self._orders(members)
-        needed = sum(order.seconds for order in orders[: len(members)]) / len(self._crew)
-        longest = max((order.seconds for order in orders), default=0)
-        wanted = max(longest, sum(order.seconds for order in orders) / len(self._crew))
+        seconds = [order.seconds for order in self._orders(members, weights)]
+        wanted = max([sum(seconds) / len(self._crew), *seconds])
+        least = sum(self._fold_orders(each, 1)[0].seconds for each in members) / len(self._crew)
         most = _MOST_RESERVED * (self._clock.budget or 0)
-        return self.closing_seconds() + 0.3 + 1.1 * max(min(needed, 2 * most), min(wanted, most))
+        return self._closing_seconds() + 0.2 + 1.1 * max(min(least, 2 * most), min(wanted, most))
 
     def finish(self, selection: Selection) -> tuple[Ensemble, list[Piece]]:
         """The ensemble of those members that got a piece, and the pieces, fold by fold."""
         with ThreadPoolExecutor(1) as aside:
             combining = aside.submit(selection.ensemble)
-            self._deliver(selection.members)
+            self._deliver(selection)
             ensemble = combining.result()
         if not self._done:
             raise AutoMLError(f"No member could be saved: {self._failures[0]}. Try `automl blend`.")
@@ -87,90 +86,104 @@ class Finisher:
             selection.keep(delivered)
             ensemble = selection.ensemble()
         for number in delivered:
-            own = [piece for piece in self._done if piece.member.number == number]
-            for piece, share in zip(own, self._shares(own), strict=True):
-                piece.share = share
-        used = [piece for piece in self._done if piece.share]
-        return ensemble, sorted(used, key=lambda piece: (piece.fold, piece.member.number))
+            self._share_out([piece for piece in self._done if piece.member.number == number])
+        return ensemble, sorted(self._done, key=lambda piece: (piece.fold, piece.member.number))
 
-    def _deliver(self, members: Sequence[Candidate]) -> None:
+    def _deliver(self, selection: Selection) -> None:
         """Gets at least one piece, however late, unless all fail."""
-        self._queue = self._orders(members)
-        if self._clock.interrupted and self._queue[0].seconds > self._clock.left / 2:
+        quickest = self._fold_orders(selection.members[0], 1)[0]
+        if self._clock.interrupted and quickest.seconds > self._clock.left / 2:
             self.test_rows = 0
-            self._queue = self._orders(members)
+        self._queue = self._orders(selection.members, selection.weights)
         self._feed()
         while self._crew.busy and not (self._done and self._time_left() < -0.3):
             self._crew.collect(0.05)
             self._feed()
         self._crew.abandon(restart=False)
 
-    def _time_left(self) -> float:
-        return self._clock.left - self.closing_seconds()
+    def _closing_seconds(self) -> float:
+        """For what the coordinator does alone: writing the files, and exiting."""
+        cells = (len(self._task.table) + self.test_rows) * self._task.outputs
+        return 0.45 + 1.5e-6 * cells
 
-    def _orders(self, members: Sequence[Candidate]) -> list[Order]:
-        """First one piece for each member, then the refits, then the other folds."""
+    def _time_left(self) -> float:
+        return self._clock.left - self._closing_seconds()
+
+    def _orders(self, members: Sequence[Candidate], weights: Sequence[float]) -> list[Order]:
+        """One fold model at once, so that there is a model; then the refits; then the others."""
+        refits = [self._order(member, ALL_ROWS) for member in members]
+        folds = [
+            order
+            for member, weight in zip(members, weights, strict=True)
+            for order in self._fold_orders(member, round(_FOLDS_BY_WEIGHT * weight))
+        ]
+        if self._task.folds.forward:
+            return refits
+        return [*folds[:1], *refits, *folds[1:]]
+
+    def _fold_orders(self, member: Candidate, count: int) -> list[Order]:
         folds = self._task.folds
-        stored = [folds.count - 1] if folds.forward else range(folds.count)
-        by_fold = [[self._order(member, fold) for member in members] for fold in stored]
-        refits = (
-            []
-            if self._clock.interrupted and not folds.forward
-            else [self._order(m, ALL_ROWS) for m in members]
-        )
-        return [*by_fold[0], *refits, *(order for orders in by_fold[1:] for order in orders)]
+        usable = [folds.count - 1] if folds.forward else range(folds.count)
+        return [self._order(member, fold) for fold in usable[:count]]
 
     def _order(self, member: Candidate, fold: int) -> Order:
         encoding = _ENCODING_SECONDS_A_CELL * len(self._task.profiles)
-        seconds = (
-            0.005
-            + member.size / _BYTES_A_SECOND
-            + self.test_rows * (member.predict_seconds + encoding)
-        )
+        seconds = 0.005 + member.size / _BYTES_A_SECOND
+        seconds += self.test_rows * (member.predict_seconds + encoding)
         if fold == ALL_ROWS:
-            growth = 1.5 if self._task.folds.forward else 1.25
-            seconds += (
-                growth * _REFIT_ROUNDS * member.fit_seconds
-                + 2 * encoding * len(self._task.table) * member.share
-            )
+            growth = 1.4 if self._task.folds.forward else 1.2
+            seconds += growth * _REFIT_ROUNDS * member.fit_seconds + member.feature_seconds
         return Order(member, fold, seconds)
 
     def _feed(self) -> None:
         for slot in self._crew.free_slots():
-            if self._done or self._crew.busy:
-                self._queue = [order for order in self._queue if order.seconds < self._time_left()]
-            if self._queue:
-                self._crew.give(slot, self._ticket(self._queue.pop(0)))
+            if order := self._next_order():
+                self._given.add((order.member.number, order.fold))
+                self._crew.give(slot, self._ticket(order))
+
+    def _next_order(self) -> Order | None:
+        while self._queue:
+            order = self._queue.pop(0)
+            if (order.member.number, order.fold) in self._given:
+                continue
+            if order.fold == ALL_ROWS and not self._has_time_to_refit(order):
+                self._fall_back(order.member)
+            elif order.seconds < self._time_left() or not (self._done or self._crew.busy):
+                return order
+        return None
+
+    def _has_time_to_refit(self, order: Order) -> bool:
+        """Members that wait behind it must still get a fold model each."""
+        waiting = [each.member for each in self._queue if each.fold == ALL_ROWS]
+        owed = sum(self._fold_orders(member, 1)[0].seconds for member in waiting)
+        return order.seconds + owed / len(self._crew) < self._time_left()
+
+    def _fall_back(self, member: Candidate) -> None:
+        first, *others = self._fold_orders(member, _FOLDS_WITHOUT_REFIT)
+        self._queue = [first, *self._queue, *others]
 
     def _ticket(self, order: Order) -> Ticket:
         member, predict = order.member, self.test_rows > 0
-        ticket = partial(
-            Ticket,
-            done=partial(self._take, order),
-            failed=self._failures.append,
-            seconds=order.seconds,
-        )
+        done, failed = partial(self._take, order), partial(self._fail, order)
         if order.fold != ALL_ROWS:
-            pipeline = self._files.pipeline(member.number, order.fold)
-            return ticket(Bench.export, (pipeline, member.recipe.rounds, predict))
+            stored = self._files.pipeline(member.number, order.fold)
+            arguments = (stored, member.recipe.rounds, predict)
+            return Ticket(Bench.export, arguments, done, failed, order.seconds)
         rounds = member.recipe.rounds and round(member.recipe.rounds * _REFIT_ROUNDS)
-        job = Job(
-            replace(member.recipe, rounds=rounds),
-            ALL_ROWS,
-            self._task.seed + member.number,
-            member.share,
-        )
+        seed = (self._task.seed + member.number) % 2**31
+        job = Job(replace(member.recipe, rounds=rounds), ALL_ROWS, seed, member.share)
         job.deadline = time.time() + self._time_left()
-        return ticket(Bench.refit, (job, predict))
+        return Ticket(Bench.refit, (job, predict), done, failed, order.seconds)
 
     def _take(self, order: Order, export: Export) -> None:
         self._done.append(Piece(order.member, order.fold, export.pipeline, export.test_predictions))
 
-    def _shares(self, pieces: Sequence[Piece]) -> list[float]:
-        """How one member's finished pieces are averaged."""
-        folds = sum(piece.fold != ALL_ROWS for piece in pieces)
-        if folds == len(pieces):
-            return [1 / folds] * folds
-        # A forward fold has not seen the latest rows, so the refit replaces it.
-        refit = 1.0 if self._task.folds.forward else max(_REFIT_SHARE, 1 - 0.3 * folds)
-        return [refit if piece.fold == ALL_ROWS else (1 - refit) / folds for piece in pieces]
+    def _fail(self, order: Order, cause: str) -> None:
+        self._failures.append(cause)
+        if order.fold == ALL_ROWS:
+            self._fall_back(order.member)
+
+    def _share_out(self, pieces: Sequence[Piece]) -> None:
+        weights = [_REFIT_WEIGHT if piece.fold == ALL_ROWS else 1 for piece in pieces]
+        for piece, weight in zip(pieces, weights, strict=True):
+            piece.share = weight / sum(weights)

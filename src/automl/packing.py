@@ -6,7 +6,7 @@ runs no code from the file. Their class and field names are part of the stored f
 """
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
@@ -30,7 +30,7 @@ def to_tree(value: Any) -> Any:
     """The JSON form of a stored object, for `json.dumps(default=...)`."""
     if isinstance(value, np.generic):
         return value.item()
-    if _TYPES.get(type(value).__name__) is not type(value):
+    if not is_dataclass(value) or _TYPES.get(type(value).__name__) is not type(value):
         raise TypeError(f"{type(value).__name__} is not a stored class")
     return {"$": type(value).__name__} | {f.name: getattr(value, f.name) for f in fields(value)}
 

@@ -76,7 +76,7 @@ def _greedy(products: Array) -> Array:
         overlap += products[problems, picks]
         better = total / step**2 < lowest
         best[better], lowest[better] = counts[better] / step, total[better] / step**2
-    return best
+    return np.asarray(best)
 
 
 class _ByMetric:

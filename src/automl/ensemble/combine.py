@@ -95,7 +95,7 @@ class Selection:
         for draw, weights in zip(self._draws, self._resampled, strict=False):
             rows = np.flatnonzero(draw[self._units] == 0)
             if len(rows) > 1:
-                used = np.flatnonzero(weights)
+                used = np.flatnonzero(weights).tolist()
                 unseen = average(
                     judge.loss, [self._candidates[i].predictions[rows] for i in used], weights[used]
                 )

@@ -67,13 +67,11 @@ def fit_stack(judge: Judge, predictions: Sequence[Array], blend: Blend, rows: Ar
     centre = linked.mean(axis=0)
     design = np.column_stack([linked - centre, np.full(len(rows), linked.std())])
     errors, change = truth - linked @ start, np.zeros(design.shape[1])
-    for _ in range(1 if loss.objective == "l2" else 6):
-        relative = loss.emphasis(judge.truth[rows])
-        scale = (
-            weights
-            * (relative * loss.linearised(np.ones(1), relative * (errors - design @ change))) ** 2
-        )
-        ridge = _PULL * np.mean(scale * errors**2) + 1e-12
+    relative = loss.emphasis(judge.truth[rows])
+    for _ in range(3 if loss.objective == "l2" else 6):
+        left = errors - design @ change
+        scale = weights * (relative * loss.linearised(np.ones(1), relative * left)) ** 2
+        ridge = _PULL * np.mean(scale * left**2) + 1e-9 * scale.sum() * linked.var() + 1e-30
         weighted = design.T * scale
         change = np.linalg.solve(weighted @ design + ridge * np.eye(len(change)), weighted @ errors)
     shift = float(change[-1] * linked.std() - centre @ change[:-1])

@@ -81,7 +81,9 @@ def find_crosses(fold: Fold) -> list[Found]:
     codes = [each.codes[scouted.rows].astype(np.int64) for each in groupings]
     residuals = _Residuals(scouted.residuals)
     scores: dict[tuple[int, ...], float] = {}
-    sizes = {(place,): len(np.unique(each)) for place, each in enumerate(codes)}
+    sizes: dict[tuple[int, ...], int] = {
+        (place,): len(np.unique(each)) for place, each in enumerate(codes)
+    }
 
     def screen(candidates: Iterable[tuple[int, ...]]) -> None:
         for members in candidates:

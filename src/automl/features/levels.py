@@ -47,7 +47,7 @@ def encode_levels(
     """The blocks for those of `encodings` that are in `ENCODINGS`."""
     blocks = []
     if "native" in encodings or "onehot" in encodings:
-        entries = _by_frequency(groups).astype(np.int32)
+        entries: Array = _by_frequency(groups).astype(np.int32)
         codes = groups.lookup(entries)
         if "native" in encodings:
             blocks.append(fold.block(codes, entries[groups.codes]))

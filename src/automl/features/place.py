@@ -94,7 +94,9 @@ class ToLandmarks:
     def __call__(self, table: Table) -> Array:
         x, y = table.values(self.place.x), table.values(self.place.y)
         on_globe = self.place.on_globe
-        return np.column_stack([_between(x, y, *to, on_globe)[:, 0] for to in self.place.landmarks])
+        return np.column_stack(
+            [_between(x, y, a, b, on_globe)[:, 0] for a, b in self.place.landmarks]
+        )
 
 
 def _between(x: Array, y: Array, to_x: Any, to_y: Any, on_globe: bool) -> Array:

@@ -7,7 +7,6 @@ import numpy as np
 from automl.arrays import Array, spread_rows
 from automl.features import number
 from automl.features.fold import Fold
-from automl.features.levels import standardised
 from automl.features.matrix import Block, Node, Sparse, size_of
 from automl.features.tokens import TermWeights, fit_terms
 from automl.packing import stored
@@ -124,11 +123,10 @@ def _linear_score(fold: Fold, column: str, unit: str) -> Block:
     targets = (fold.signal[:, None, :] - means).reshape(len(inner), -1)
     coefficients = _ridge(terms.train, np.repeat(masks, signals, axis=1), targets)
     scores = (terms.train @ coefficients).reshape(len(inner), -1, signals)
-    train = scores[np.arange(len(inner)), inner]
-    scale = np.where(train.std(axis=0) > 1e-6, train.std(axis=0), np.inf)
-    directions = (coefficients[:, -signals:] / scale).astype(np.float32)
-    encoder = Projected(terms.encoder, directions, -train.mean(axis=0) / scale)
-    return fold.block(encoder, standardised(train, train))
+    # A fixed scale: one measured on the scores would depend on every row's label.
+    scale = np.float32(4 if fold.classes else 1.5)
+    encoder = Projected(terms.encoder, coefficients[:, -signals:] * scale, np.zeros(1, np.float32))
+    return fold.block(encoder, scores[np.arange(len(inner)), inner] * scale)
 
 
 def _few_inner_folds(fold: Fold) -> tuple[Array, Array]:

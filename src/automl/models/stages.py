@@ -15,6 +15,7 @@ from automl.features.matrix import Matrix
 
 _GROWTH = 1.13
 _MOST_PACES = 150
+_FEW_ROWS = 2000
 _KEPT_SPAN = 5
 _KEPT_CELLS = 4_000_000
 
@@ -48,7 +49,7 @@ class Probe:
 
     def goes_on(self, rounds: int, loss: float) -> bool:
         # Small validation sets are noisy, so they get more patience and no threshold.
-        small = len(self.labels) < 2000
+        small = len(self.labels) < _FEW_ROWS
         self.losses[rounds] = loss
         if not self._best or self.losses[self._best] - loss > (0 if small else 2e-4 * abs(loss)):
             self._best = rounds
@@ -61,10 +62,9 @@ class Probe:
 
     def enough(self) -> int:
         """How far the trial's other folds should run."""
-        reached = list(self.losses)
-        if len(self.labels) < 2000:
-            return reached[-1]
-        return reached[min(reached.index(self._best) + 1, len(reached) - 1)]
+        small = len(self.labels) < _FEW_ROWS
+        wanted = 1.25 * self._best + self.pace if small else self._best + 1
+        return min((each for each in self.losses if each >= wanted), default=max(self.losses))
 
 
 @dataclass

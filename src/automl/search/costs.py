@@ -62,7 +62,7 @@ class Costs:
             each for name, seen in self._paces.items() if FAMILIES[name].rate for each in seen
         ]
         seen = self._paces.get(family.name) or (boosted if family.rate else [])
-        paces = _recent(seen, default=min(20, 5 + self._rows / 1500) if family.rate else 6)
+        paces = _recent(seen, default=min(20, 5 + self._rows / 1500) if family.rate else 3.5)
         return recipe.rounds or paces * (family.pace(recipe.params) or 0)
 
     def learner(self, recipe: Recipe, rounds: float | None = None) -> float:

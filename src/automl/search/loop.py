@@ -41,8 +41,8 @@ class Watcher(Protocol):
 class Limits:
     clock: Clock
     trials: int | None
-    reserve: Callable[[Sequence[Candidate]], float]
-    """The seconds that finishing will take with these members."""
+    reserve: Callable[[Sequence[Candidate], Sequence[float]], float]
+    """The seconds that finishing will take with these members and weights."""
 
 
 class Search:
@@ -66,7 +66,7 @@ class Search:
         self._failures = 0
         self._out_of_ideas = False
         self.standings = Standings.of(judge, ledger.candidates)
-        self._reserve = limits.reserve(self.standings.members)
+        self._reserve = self._finishing_seconds()
 
     def run(self) -> Standings:
         while not self._is_over():
@@ -83,6 +83,10 @@ class Search:
     def _end(self) -> float:
         """When the search must stop. With no model yet it goes on: late is better than nothing."""
         return self._clock.deadline - self._reserve if self.standings.candidates else math.inf
+
+    def _finishing_seconds(self) -> float:
+        members = self.standings.members
+        return self._limits.reserve(members, [self.standings.weights[m.number] for m in members])
 
     def _is_over(self) -> bool:
         hopeless = not self.standings.candidates and self._failures >= _MOST_FAILURES_AT_START
@@ -223,7 +227,7 @@ class Search:
                 )
                 race.record.loss = rival.loss + max(gap, 0)
             self._close(race, TrialState.PRUNED)
-        elif self._timed and len(race.fits) == 1:
+        elif self._timed and len(race.fits) == 1 and race.waiting:
             self._fit_into_time(race)
 
     def _fit_into_time(self, race: Race) -> None:
@@ -278,6 +282,6 @@ class Search:
                 kept = {each.number for each in self.standings.candidates}
                 for dropped in {number, *(each.number for each in before.candidates)} - kept:
                     self._ledger.files.remove(dropped)
-                self._reserve = self._limits.reserve(self.standings.members)
+                self._reserve = self._finishing_seconds()
             self._ledger.sampler.learn(record)
             self._watcher.trial_ended(record, self.standings)

@@ -92,6 +92,7 @@ class Race:
             judge.mean_loss(predictions),
             self.record.share,
             median(fit.seconds_at(rounds) for fit in fits),
+            self.record.feature_seconds,
             predicting,
             len(fits[0].pipeline.model),
         )

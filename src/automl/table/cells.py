@@ -61,7 +61,7 @@ def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
     Every spelling of a gap becomes "". Different cells may give the same text.
     """
     try:
-        codes, distinct = pd.factorize(column.array, use_na_sentinel=False)  # type: ignore[call-overload]
+        codes, distinct = pd.factorize(column.array, use_na_sentinel=False)
     except (TypeError, NotImplementedError):  # lists and dictionaries cannot be hashed
         codes, distinct = pd.factorize(column.map(str), use_na_sentinel=False)
     texts = ("" if cell is None else str(cell).strip() for cell in distinct.tolist())

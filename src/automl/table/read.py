@@ -172,7 +172,7 @@ def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
             f"row {row} has more cells than the header has names. "
             "Name every column, and quote cells that hold the separator"
         )
-    body = cells.loc[keep].iloc[:, used]
+    body: pd.DataFrame = cells.loc[keep].iloc[:, used]
     return body.set_axis([names[i] or f"column_{i + 1}" for i in used], axis="columns")
 
 

@@ -52,7 +52,7 @@ class Judge:
     @cached_property
     def class_shares(self) -> Array:
         shares: Array = np.bincount(self.task.truth, self.task.weights, self.task.outputs)
-        return shares / self.task.weights.sum()
+        return shares / float(self.task.weights.sum())
 
     @cached_property
     def plain_decision(self) -> decision.Decision:

@@ -18,6 +18,7 @@ class Candidate:
     """Of each fold's training rows."""
     fit_seconds: float
     """For one fold, at the recipe's rounds."""
+    feature_seconds: float
     predict_seconds: float
     """For one row, with one fold's pipeline."""
     size: int

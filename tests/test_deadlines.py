@@ -1,0 +1,56 @@
+"""The slow suite's timed promises. Run it with nothing else on the cores."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import automl, logged_trials, mixed_table, start, wait_until
+
+pytestmark = pytest.mark.slow
+
+
+def numeric_table(rows, columns, classes):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(rows, columns)).round(3)
+    scores = features[:, :10] @ random.normal(size=(10, classes)) + random.gumbel(
+        size=(rows, classes)
+    )
+    return pd.DataFrame(features).add_prefix("x").assign(y=[f"c{n}" for n in scores.argmax(axis=1)])
+
+
+@pytest.mark.parametrize(
+    ("make", "test_times", "budget"),
+    [
+        (lambda: mixed_table(2000), 1, 10),
+        (lambda: mixed_table(10_000, "regression"), 10, 30),
+        (lambda: numeric_table(20_000, 20, 100), 0.3, 30),
+        (lambda: numeric_table(2000, 5000, 2), 0.3, 30),
+        (lambda: numeric_table(300_000, 40, 2), 0.3, 30),
+    ],
+    ids=["10 s", "large test file", "100 classes", "5,000 columns", "300,000 rows"],
+)
+def test_the_process_ends_within_its_budget(tmp_path, make, test_times, budget):
+    train = make()
+    train.to_csv(tmp_path / "train.csv", index=False)
+    train.drop(columns="y").sample(frac=test_times, replace=True, random_state=0).to_csv(
+        tmp_path / "test.csv", index=False
+    )
+    started = time.time()
+    automl(tmp_path, "run", "train.csv", "--test", "test.csv", "--time-budget", budget)
+    assert 0.75 * budget < time.time() - started < budget + 2
+    assert (tmp_path / "studies/y/submission.csv").exists()
+
+
+def test_ctrl_c_ends_within_ten_seconds(tmp_path):
+    numeric_table(60_000, 40, 3).to_csv(tmp_path / "train.csv", index=False)
+    process = start(
+        tmp_path, "run", "train.csv", "--test", "train.csv", "--target", "y", "--time-budget", "3m"
+    )
+    wait_until(lambda: logged_trials(tmp_path / "studies/y") >= 2, 180)
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate(timeout=10)
+    assert process.returncode == 0
+    assert (tmp_path / "studies/y/model/model.json").exists()

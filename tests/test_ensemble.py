@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import plan_of, recipe_of
+from scipy.special import expit
+
+from automl.ensemble import combine
+from automl.ensemble.combine import Selection
+from automl.ensemble.combiners import Blend
+from automl.search.standings import Standings
+from automl.task.task import Judge
+from automl.trial.candidate import Candidate
+
+ROWS = 2000
+
+
+def judge_of(truth, **settings):
+    plan = plan_of(pd.DataFrame({"x": np.arange(len(truth)) % 7, "y": truth}), **settings)
+    return Judge(plan.task, plan.metric)
+
+
+def candidates(judge, predictions):
+    recipe = recipe_of(judge.task)
+    return [
+        Candidate(n, recipe, "test", each, judge.score(each), judge.mean_loss(each), 1, 0, 0, 0, 0)
+        for n, each in enumerate(predictions)
+    ]
+
+
+def chances(log_odds):
+    return np.column_stack([expit(-log_odds), expit(log_odds)])
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_independent_errors_are_weighted_by_their_precision(metric):
+    random = np.random.default_rng(0)
+    truth = random.normal(0, 10, ROWS)
+    judge = judge_of(truth, metric=metric)
+    guesses = [(truth + random.normal(0, spread, ROWS))[:, None] for spread in (1, 2, 50)]
+    selection = Selection(judge, candidates(judge, guesses))
+    assert [member.number for member in selection.members] == [0, 1]
+    assert selection.weights == pytest.approx([0.8, 0.2], abs=0.04)
+
+
+def test_the_stack_is_used_only_when_it_wins(monkeypatch):
+    random = np.random.default_rng(0)
+    log_odds = random.normal(0, 2, ROWS)
+    judge = judge_of(random.logistic(size=ROWS) < log_odds, metric="log_loss")
+
+    def ensemble(scale):
+        return Selection(judge, candidates(judge, [chances(scale * log_odds)])).ensemble()
+
+    assert isinstance(ensemble(1).combiner, Blend)
+    assert ensemble(0.3).combiner.weights[0] == pytest.approx(1 / 0.3, rel=0.2)
+    monkeypatch.setattr(combine, "fit_stack", lambda *_: 1 / 0)
+    assert isinstance(ensemble(0.3).combiner, Blend)
+    assert "stack failed" in ensemble(0.3).warnings[0]
+
+
+def test_a_stack_rescales_shrunken_amounts():
+    truth = np.random.default_rng(0).normal(50, 10, ROWS)
+    judge = judge_of(truth)
+    ensemble = Selection(judge, candidates(judge, [truth[:, None] / 2])).ensemble()
+    assert ensemble.combiner([np.array([[30.0]])])[0, 0] == pytest.approx(60, abs=1)
+
+
+def test_the_estimate_is_chance_when_the_best_of_many_guesses_is_not():
+    estimates, bests = [], []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        judge = judge_of(random.random(300) < 0.5)
+        pool = candidates(judge, [chances(random.normal(0, 0.3, 300)) for _ in range(40)])
+        estimates.append(Selection(judge, pool).ensemble().estimate.value)
+        bests.append(max(each.score for each in pool))
+    assert np.mean(bests) > 0.56
+    assert np.mean(estimates) == pytest.approx(0.5, abs=0.025)
+
+
+def test_the_pool_of_candidates_stays_bounded_and_keeps_the_best():
+    random = np.random.default_rng(0)
+    truth = random.normal(size=200)
+    judge = judge_of(truth)
+    pool = candidates(judge, [(truth + random.normal(0, 1 + n, 200))[:, None] for n in range(200)])
+    kept = [each.number for each in Standings.of(judge, pool).candidates]
+    assert len(kept) == 48
+    assert 0 in kept

@@ -1,0 +1,80 @@
+"""One contract for every model family."""
+
+import numpy as np
+import pytest
+from helpers import EVERY_FAMILY, fit, fold_of, mixed_table, plan_of, recipe_of
+
+from automl.models import FAMILIES
+from automl.models.stages import CutShortError, Probe
+from automl.task.metrics import METRICS
+from automl.task.task import Judge
+from automl.trial.fit import Job, fit_fold
+from automl.workers.bench import Bench
+
+
+def beats_a_constant(task, predictions, margin):
+    judge = Judge(task, METRICS["rmse" if task.target.is_regression else "log_loss"])
+    return judge.score(predictions, judge.fold_rows[0]) < margin * judge.constant_score()
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize("family", EVERY_FAMILY)
+def test_it_learns_and_its_saved_form_predicts_what_was_scored(family, kind):
+    task = plan_of(mixed_table(500, kind)[["amount", "colour", "flag", "size", "y"]], folds=3).task
+    fitted = fit(task, recipe_of(task, family, rounds=None))
+    stages = list(fitted.predictions)
+    assert any(beats_a_constant(task, each, 0.95) for each in fitted.predictions.values())
+    bench = Bench(task, task.table.take(task.folds.valid_rows(0)), 10**7)
+    for rounds in (stages[len(stages) // 2], stages[-1]):
+        saved = bench.export(fitted.pipeline, rounds, predict=True).test_predictions
+        np.testing.assert_allclose(saved, fitted.predictions[rounds], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", EVERY_FAMILY)
+def test_every_loss_and_transform_predicts_on_the_targets_scale(family):
+    task = plan_of(
+        mixed_table(400, "regression")[["amount", "colour", "y"]].eval("y = 1000 * y")
+    ).task
+    for loss, transform in [
+        *((each, "none") for each in FAMILIES[family].losses),
+        ("l2", "log"),
+        ("l2", "sqrt"),
+    ]:
+        recipe = recipe_of(task, family, rounds=60)
+        recipe.loss, recipe.target = loss, transform
+        assert beats_a_constant(task, fit(task, recipe).predictions[recipe.rounds], 0.85), loss
+
+
+@pytest.mark.parametrize("family", EVERY_FAMILY)
+def test_a_class_that_a_fold_never_saw_keeps_its_column(family):
+    frame = mixed_table(120, "multiclass")
+    frame.loc[0, "y"] = "a loner"
+    task = plan_of(frame).task
+    recipe = recipe_of(task, family)
+    chances = fit(task, recipe, int(task.folds.assignment[0])).predictions[recipe.rounds]
+    assert chances.shape[1] == 4
+    assert (chances > 0).all()
+    np.testing.assert_allclose(chances.sum(axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("family", EVERY_FAMILY)
+def test_weights_are_heeded(family):
+    frame = mixed_table(300, "regression")[["amount", "flag"]].assign(
+        y=[0.5, 10.5] * 150, w=[1, 200] * 150
+    )
+    task = plan_of(frame, weight="w", metric="rmse").task
+    recipe = recipe_of(task, family, rounds=30)
+    assert fit(task, recipe).predictions[recipe.rounds].mean() > 8
+
+
+@pytest.mark.parametrize("family", ["lightgbm", "xgboost", "catboost", "linear", "extra_trees"])
+def test_a_fit_past_the_deadline_is_not_scored(family):
+    task = plan_of(mixed_table()).task
+    with pytest.raises(CutShortError):
+        fit_fold(task, fold_of(task), Job(recipe_of(task, family), 0, 0, deadline=0))
+
+
+def test_a_probe_stops_soon_after_its_best_round():
+    probe = Probe(lambda _: 0.0, np.zeros(5000), pace=10)
+    stopped = next(n for n in range(10, 500, 10) if not probe.goes_on(n, 1 + abs(n - 100)))
+    assert (stopped, probe.enough()) == (120, 110)

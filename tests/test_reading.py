@@ -1,0 +1,172 @@
+import gzip
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from automl.errors import InputError
+from automl.table import cells
+from automl.table.kinds import decide_kind
+from automl.table.read import read_table
+from automl.table.schema import ColumnSpec, DataWarning, Schema
+
+CLEAN = "id,name,price\n007,Zo\u00eb,1.5\n008,Al,2.25\n009,Bo,\n"
+ROWS = [["007", "Zo\u00eb", "1.5"], ["008", "Al", "2.25"], ["009", "Bo", ""]]
+
+
+def read_bytes(tmp_path, raw, name="table.csv"):
+    (tmp_path / name).write_bytes(raw)
+    return read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace(",", "\t").encode(),
+        CLEAN.replace(",", ";").encode(),
+        CLEAN.replace(",", ", ").encode(),
+        CLEAN.replace("\n", ",\n").encode(),
+        CLEAN.replace("\n", "\n\n").encode(),
+        CLEAN.replace("Bo,", "Bo").encode(),
+        ("Prices for May\n\n" + CLEAN).encode(),
+        ("Prices for May,,\n,,\n" + CLEAN + ",,\n").encode(),
+    ],
+)
+def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, raw):
+    frame = read_bytes(tmp_path, raw)
+    assert list(frame.columns) == ["id", "name", "price"]
+    assert frame.to_numpy().tolist() == ROWS
+
+
+def test_archives_workbooks_and_parquet_read_like_text(tmp_path):
+    clean = read_bytes(tmp_path, CLEAN.encode())
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("inner/a.tsv", CLEAN.replace(",", "\t"))
+    clean.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
+    clean.to_parquet(tmp_path / "a.parquet")
+    for name in ("a.csv.gz", "a.zip", "a.xlsx", "a.parquet"):
+        assert read_table(tmp_path / name).to_numpy().tolist() == ROWS
+
+
+@given(
+    st.lists(
+        st.lists(st.text('ab,;" \n1.', max_size=6), min_size=2, max_size=2), min_size=1, max_size=6
+    )
+)
+def test_any_cells_survive_a_round_trip(tmp_path_factory, rows):
+    written = pd.DataFrame(
+        [[f"k{i}", *(f"<{c}>" for c in row)] for i, row in enumerate(rows)], columns=list("xyz")
+    )
+    path = tmp_path_factory.mktemp("round") / "table.csv"
+    written.to_csv(path, index=False)
+    assert read_table(path).to_numpy().tolist() == written.to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("raw", "name", "message"),
+    [
+        (b"age,age\n1,2\n", "a.csv", "more than one column named 'age'"),
+        (b"a,b\n", "a.csv", "has no rows"),
+        (b"", "a.csv", "empty"),
+        (b"a,b\n1,2\n3,4,5\n6,7\n", "a.csv", "row 2 has more cells"),
+        (b"not a workbook", "a.xlsx", "Cannot read"),
+        (b"not parquet", "a.parquet", "Cannot read"),
+        (b"not gzip", "a.csv.gz", "Cannot read"),
+    ],
+)
+def test_a_broken_file_gets_a_message(tmp_path, raw, name, message):
+    with pytest.raises(InputError, match=message):
+        read_bytes(tmp_path, raw, name)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["1,234.5", "$12", "(3)", "50%", "1 000"], [1234.5, 12, -3, 0.5, 1000]),
+        (["1.234,5", "0,25", "7 \u20ac"], [1234.5, 0.25, 7]),
+        (["1e3", "-.5", "+2"], [1000, -0.5, 2]),
+    ],
+)
+def test_numbers_as_people_write_them(texts, expected):
+    assert cells.parse_numbers(texts, ".").tolist() == expected
+
+
+def test_other_columns_settle_an_ambiguous_decimal_mark():
+    frame = pd.DataFrame({"a": ["1.234", "2.500"], "b": ["0,5", "1,25"]})
+    assert Schema([ColumnSpec("a", "number")]).apply(frame).values("a").tolist() == [1234, 2500]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("x", ["1.5", "2", "n/a", " "] * 10, "number"),
+        ("x", [1, "2", 3.0, None] * 10, "number"),
+        ("x", ["a", "b", "c"] * 10, "category"),
+        ("store_id", [11, 52, 93] * 10, "category"),
+        ("x", ["01234", "02345", "99999"] * 10, "category"),
+        ("x", ["Low", "High", "Medium"] * 10, "ordinal"),
+        ("x", ["[10-20)", "[0-10)", "[100-110)"] * 10, "ordinal"),
+        ("x", ["Yes", "no", ""] * 10, "boolean"),
+        ("x", [f"this is review number {i} of a long, long series" for i in range(40)], "text"),
+        ("x", ["2024-03-04", "2024-12-31"] * 10, "date"),
+        ("x", ["13/04/2024", "01/02/2024"] * 10, "date"),
+        ("x", ["4 March 2024", "5 May 2023"] * 10, "date"),
+        ("OrderID", list(range(500, 400, -1)), "id"),
+        ("x", [f"u{i}" for i in range(40)], "id"),
+        ("x", ["same"] * 10, "constant"),
+        ("x", [""] * 10, "constant"),
+    ],
+)
+def test_kinds(name, values, kind):
+    assert decide_kind(name, pd.Series(values), ".", None).kind == kind
+
+
+def test_an_ordinal_keeps_its_order():
+    spec = decide_kind("x", pd.Series(["[10-20)", "[0-10)", "[100-110)"]), ".", None)
+    assert spec.order == ["[0-10)", "[10-20)", "[100-110)"]
+
+
+def test_ambiguous_dates_are_asked_about():
+    column = pd.Series(["03/04/2024", "05/06/2024"])
+    with pytest.raises(InputError, match="--date-order"):
+        decide_kind("when", column, ".", None)
+    values = decide_kind("when", column, ".", "dmy").convert(column, ".").values
+    assert values[0] == pd.Timestamp("2024-04-03").timestamp()
+
+
+def test_equal_instants_are_equal_whatever_their_spelling():
+    spec = ColumnSpec("t", "date", "%d/%m/%Y %H:%M")
+    spellings = [
+        "01/03/2024 12:00",
+        "2024-03-01T13:00:00+01:00",
+        pd.Timestamp("2024-03-01 07:00", tz="EST"),
+    ]
+    assert len({spec.convert(pd.Series([each]), ".").values[0] for each in spellings}) == 1
+
+
+def test_a_code_is_one_level_however_it_is_typed():
+    column = ColumnSpec("c", "category", numeric_codes=True).convert(
+        pd.Series([7, "7.0", "007", 7.0]), "."
+    )
+    assert column.levels.texts == ["7"]
+
+
+def test_values_that_stop_parsing_are_counted_and_too_many_are_refused():
+    schema = Schema([ColumnSpec("x", "number")])
+    with pytest.warns(DataWarning, match="1 of its 4 values are not, such as 'oops'"):
+        assert np.isnan(schema.apply(pd.DataFrame({"x": ["1", "2", "3", "oops"]})).values("x")[3])
+    with pytest.warns(DataWarning, match="'x': 2 infinite"):
+        schema.apply(pd.DataFrame({"x": [1, np.inf, 1e300]}))
+    with pytest.raises(InputError, match="holds numbers"):
+        schema.apply(pd.DataFrame({"x": ["a", "b", "c", "4"]}))
+    with pytest.raises(InputError, match="lacks columns that the model needs: 'x'"):
+        schema.apply(pd.DataFrame({"other": [1]}))

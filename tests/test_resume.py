@@ -1,0 +1,101 @@
+import json
+import os
+import signal
+
+import psutil
+import pytest
+from helpers import automl, logged_trials, start, summary_of, wait_until
+
+from automl import load
+
+STUDY = "studies/escalated"
+ENDLESS = ("run", "--time-budget", "10m", "--study", "escalated", "--models", "lightgbm,linear")
+
+
+def trials(folder):
+    return {row["trial"]: row for row in json.loads(automl(folder, "leaderboard", "--json").stdout)}
+
+
+def searching(project):
+    """A run that has finished a few trials more than the study had."""
+    before, process = logged_trials(project / STUDY), start(project, *ENDLESS)
+    wait_until(lambda: logged_trials(project / STUDY) >= before + 2)
+    return process
+
+
+def is_alive(process):
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_the_same_command_continues_without_repeating_a_trial(project):
+    before = trials(project)
+    assert "continued" in automl(project, "run", "--trials", 8, "--folds", 4).stdout
+    after = trials(project)
+    assert len({json.dumps(row["params"], sort_keys=True) for row in after.values()}) == 32
+    assert all(after[number]["score"] == row["score"] for number, row in before.items())
+    assert any(member["trial"] in before for member in summary_of(project / STUDY)["members"])
+
+
+def test_another_metric_starts_another_study_and_a_new_column_joins(project):
+    quick = ("run", "--trials", 1, "--folds", 4, "--metric", "log_loss")
+    assert "escalated-2 (new" in automl(project, *quick, "--ignore", "channel").stdout
+    assert "escalated-2 (continued" in automl(project, *quick).stdout
+    assert len(trials(project)) == 2
+
+
+def test_after_a_kill_no_worker_lives_and_no_finished_trial_is_lost(project):
+    process = searching(project)
+    children, finished = (
+        psutil.Process(process.pid).children(recursive=True),
+        logged_trials(project / STUDY),
+    )
+    assert "Another run is using" in automl(project, *ENDLESS, status=2).stderr
+    process.kill()
+    process.wait()
+    wait_until(lambda: not any(map(is_alive, children)))
+    assert len(load(project / STUDY).predict(project / "data/test.csv")) == 300
+    automl(project, "run", "--study", "escalated", "--trials", 1)
+    states = [row["state"] for row in trials(project).values()]
+    assert "running" not in states
+    assert states.count("complete") >= finished
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_saves_the_best_model_so_far(project, number):
+    (project / STUDY / "submission.csv").unlink()
+    process = searching(project)
+    os.killpg(process.pid, number)
+    output = process.communicate(timeout=90)[0]
+    assert process.returncode == 0, output
+    assert "Traceback" not in output
+    assert (project / STUDY / "submission.csv").exists()
+    assert summary_of(project / STUDY)["trials"]["complete"] == logged_trials(project / STUDY)
+
+
+def test_a_worker_that_dies_costs_one_trial(project):
+    process = searching(project)
+    workers = [
+        c for c in psutil.Process(process.pid).children() if "LokyProcess" in " ".join(c.cmdline())
+    ]
+    workers[0].kill()
+    wait_until(lambda: "worker died" in (project / STUDY / "run.log").read_text())
+    reached = logged_trials(project / STUDY)
+    wait_until(lambda: logged_trials(project / STUDY) > reached)
+    process.terminate()
+    process.communicate(timeout=90)
+    assert process.returncode == 0
+    assert (project / STUDY / "run.log").read_text().count("worker died") == 1
+
+
+def test_a_truncated_trial_file_is_reported_and_skipped(project):
+    number = summary_of(project / STUDY)["members"][0]["trial"]
+    path = project / STUDY / "trials" / f"{number}.zip"
+    path.write_bytes(path.read_bytes()[:1000])
+    assert f"trial {number} is damaged" in automl(project, "blend").stdout
+    assert number not in [member["trial"] for member in summary_of(project / STUDY)["members"]]
+
+
+def test_a_newer_format_is_refused(project):
+    path = project / STUDY / "model/model.json"
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    assert "reads format 99" in automl(project, "predict", "data/test.csv", status=2).stderr

@@ -1,0 +1,116 @@
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from helpers import automl, mixed_table, plan_of, summary_of
+from optuna.distributions import CategoricalDistribution
+from test_ensemble import candidates, judge_of
+
+from automl.models import FAMILIES
+from automl.search.pruner import PairedPruner
+from automl.search.space import Sketch, Space, choose_own_columns
+from automl.search.standings import Standings
+from automl.store import database
+
+
+def test_a_wide_table_has_about_fifty_parameters_a_trial():
+    extra = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 300))).add_prefix("x")
+    task = plan_of(pd.concat([mixed_table(task="regression"), extra], axis=1)).task
+    space = Space(task, choose_own_columns(task, dict.fromkeys(task.profiles, 1)))
+    for family in FAMILIES:
+        point = space.point(Sketch(family))
+        assert len(point) <= 51
+        assert [each.column for each in space.recipe(point).treatments] == list(task.profiles)
+
+
+def test_trees_get_no_monotone_rescaling():
+    space = Space(plan_of(mixed_table()).task, ["size"])
+    for_trees = set("+".join(space.dimensions("lightgbm")["trees.size"].options).split("+"))
+    assert not for_trees & {"standard", "minmax", "robust", "rank", "log", "sqrt"}
+    assert "rank" in space.dimensions("linear")["dense.size"].options
+
+
+def test_pruning_pairs_rows_and_spares_what_the_blend_can_use():
+    random = np.random.default_rng(0)
+    truth = random.normal(size=3000)
+    judge = judge_of(truth)
+    rows, errors = judge.fold_rows[0], random.normal(size=3000)
+    errors[rows] *= 5  # a hard first fold must not count against a trial
+    standings = Standings.of(judge, candidates(judge, [(truth + errors)[:, None]]))
+
+    def is_pruned(own_errors):
+        predictions = (truth + own_errors)[rows, None]
+        return PairedPruner(judge).weigh(1, "lightgbm", rows, predictions, standings, False)
+
+    assert is_pruned(1.1 * errors)
+    assert not is_pruned(0.9 * errors)
+    assert not is_pruned(random.normal(0, 7, 3000))
+
+
+def test_new_choices_widen_a_study_and_keep_its_trials(tmp_path):
+    path = tmp_path / "study.db"
+    storage = database.open_storage(path)
+    study = optuna.create_study(storage=storage, study_name="s")
+    study.optimize(lambda trial: len(trial.suggest_categorical("model", ["a", "bb"])), n_trials=3)
+    before = [(trial.params, trial.value) for trial in study.trials]
+    database.close_storage(storage)
+    wider = database.widen(path, {"model": CategoricalDistribution(["c", "a"])})
+    assert wider["model"].choices == ("a", "bb", "c")
+    study = optuna.load_study(storage=f"sqlite:///{path}", study_name="s")
+    assert [(trial.params, trial.value) for trial in study.trials] == before
+    assert study.ask(wider).number == 3
+
+
+def test_trials_and_seed_give_the_same_result_on_any_number_of_cores(finished, tmp_path):
+    automl(
+        tmp_path,
+        "run",
+        finished / "data/train.csv",
+        "--test",
+        finished / "data/test.csv",
+        "--target",
+        "escalated",
+        "--trials",
+        24,
+        "--folds",
+        4,
+        "--cpus",
+        1,
+    )
+    for name in ("oof.csv", "submission.csv"):
+        assert (tmp_path / "studies/escalated" / name).read_text() == (
+            finished / "studies/escalated" / name
+        ).read_text()
+
+
+def test_on_random_labels_the_headline_estimate_is_chance(tmp_path):
+    estimates = []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        pd.DataFrame(
+            {
+                "unique": [f"row number {n}" for n in range(1000)],
+                "constant": "same",
+                "many": [f"level{n}" for n in random.integers(500, size=1000)],
+                "noise": random.normal(size=1000),
+                "y": random.integers(2, size=1000),
+            }
+        ).to_csv(tmp_path / "noise.csv", index=False)
+        done = automl(
+            tmp_path,
+            "run",
+            "noise.csv",
+            "--target",
+            "y",
+            "--trials",
+            25,
+            "--folds",
+            4,
+            "--study",
+            seed,
+        )
+        estimate = summary_of(tmp_path / "studies" / str(seed))["estimate"]
+        assert estimate["low"] < 0.5
+        assert "not clearly better than a constant" in done.stdout
+        estimates.append(estimate["value"])
+    assert np.mean(estimates) == pytest.approx(0.5, abs=0.025)
