@@ -14,7 +14,7 @@ from automl.features.cache import BlockCache
 from automl.features.fold import Fold
 from automl.models import FAMILIES
 from automl.search.space import Sketch, Space
-from automl.settings import make_settings
+from automl.settings import Settings, make_settings
 from automl.task.files import Frames
 from automl.task.plan import make_plan
 from automl.trial.fit import Job, fit_fold
@@ -65,7 +65,7 @@ def plan_of(frame, test=None, sample=None, **settings):
 
 
 def recipe_of(task, family="lightgbm", rounds=10, **sketch):
-    space = Space(task, [])
+    space = Space(task, [], Settings())
     recipe = space.recipe(space.point(Sketch(family, **sketch)))
     recipe.rounds = rounds if FAMILIES[family].pace(recipe.params) else None
     return recipe
@@ -76,7 +76,7 @@ def fold_of(task, number=0):
 
 
 def fit(task, recipe, fold=0):
-    return fit_fold(task, fold_of(task, fold), Job(recipe, fold, seed=1))
+    return fit_fold(task, fold_of(task, fold), Job(recipe, fold))
 
 
 def automl(folder, *arguments, status=0):

@@ -22,7 +22,7 @@ def judge_of(truth, **settings):
 def candidates(judge, predictions):
     recipe = recipe_of(judge.task)
     return [
-        Candidate(n, recipe, "test", each, judge.score(each), judge.mean_loss(each), 1, 0, 0, 0, 0)
+        Candidate(n, recipe, "test", each, judge.score(each), judge.mean_loss(each), 0, 0, 0, 0, 0)
         for n, each in enumerate(predictions)
     ]
 

@@ -9,7 +9,7 @@ from automl.models.stages import CutShortError, Probe
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
 from automl.trial.fit import Job, fit_fold
-from automl.workers.bench import Bench
+from automl.workers.bench import Bench, Supplies, Wanted
 
 
 def beats_a_constant(task, predictions, margin):
@@ -24,10 +24,12 @@ def test_it_learns_and_its_saved_form_predicts_what_was_scored(family, kind):
     fitted = fit(task, recipe_of(task, family, rounds=None))
     stages = list(fitted.predictions)
     assert any(beats_a_constant(task, each, 0.95) for each in fitted.predictions.values())
-    bench = Bench(task, task.table.take(task.folds.valid_rows(0)), 10**7)
+    bench = Bench(Supplies(task, {"test": task.table.take(task.folds.valid_rows(0))}, 10**7))
     for rounds in (stages[len(stages) // 2], stages[-1]):
-        saved = bench.export(fitted.pipeline, rounds, predict=True).test_predictions
-        np.testing.assert_allclose(saved, fitted.predictions[rounds], rtol=1e-4, atol=1e-5)
+        saved = bench.export(fitted.pipeline, rounds, Wanted(["test"])).predictions["test"]
+        np.testing.assert_allclose(
+            task.target.final(saved), fitted.predictions[rounds], rtol=1e-4, atol=1e-5
+        )
 
 
 @pytest.mark.parametrize("family", EVERY_FAMILY)
@@ -71,7 +73,7 @@ def test_weights_are_heeded(family):
 def test_a_fit_past_the_deadline_is_not_scored(family):
     task = plan_of(mixed_table()).task
     with pytest.raises(CutShortError):
-        fit_fold(task, fold_of(task), Job(recipe_of(task, family), 0, 0, deadline=0))
+        fit_fold(task, fold_of(task), Job(recipe_of(task, family), 0, deadline=0))
 
 
 def test_a_probe_stops_soon_after_its_best_round():

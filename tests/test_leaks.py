@@ -9,7 +9,7 @@ from helpers import EVERY_FAMILY, fit, fold_of, mixed_table, plan_of, recipe_of
 from automl.features import category, levels, place, text, treatments
 from automl.features.matrix import compact
 from automl.packing import unpack
-from automl.trial.fit import recipe_blocks
+from automl.trial.blocks import recipe_blocks
 
 TASKS = ("binary", "multiclass", "regression")
 ALL_FOUND = {
@@ -44,7 +44,7 @@ def every_block(task, dense):
             (each, encodings[0]) for each in cleanings
         ]
         for pair in pairs:
-            yield from treatments.column_blocks(fold, {name: pair}, dense)
+            yield from treatments.column_blocks(fold, {name: pair}, dense, {})
     for encoding in place.ENCODINGS:
         yield from place.place_blocks(fold, 0, encoding, dense)
     for encoding in ("target+count", "native"):
@@ -66,7 +66,8 @@ def every_block(task, dense):
 def test_no_encoding_sees_its_folds_labels(kind, settings, dense):
     task = plan_of(mixed_table(task=kind), **settings).task
     assert {profile.group for profile in task.profiles.values()} >= set(treatments.MENUS) - {
-        "categories"
+        "categories",
+        "images",
     }
     changed = relabelled(task, task.folds.valid_rows(0))
     for ours, theirs in zip(every_block(task, dense), every_block(changed, dense), strict=True):
@@ -100,7 +101,7 @@ def test_no_family_sees_its_folds_labels(family, kind):
 CROSS_FITTED = {
     "target": lambda fold: levels.target_means(fold, category.grouping(fold, "cabin", "none"))[1],
     "neighbours": lambda fold: place.place_blocks(fold, 0, "neighbours", False)[0].train,
-    "words": lambda fold: text.text_blocks(fold, "review", "words_score", False)[0].train,
+    "words": lambda fold: text.text_blocks(fold, "review", "words_score", "none", False)[0].train,
 }
 
 

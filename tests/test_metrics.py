@@ -60,7 +60,8 @@ def test_a_threshold_is_tuned_to_where_the_classes_part():
 
 def test_a_metric_of_the_users_gets_weights_and_needs_a_direction(tmp_path):
     (tmp_path / "m.py").write_text(
-        "def worst(y_true, y_pred, sample_weight):\n    return (abs(y_true - y_pred) * sample_weight).max()"
+        "def worst(y_true, y_pred, sample_weight):\n"
+        "    return (abs(y_true - y_pred) * sample_weight).max()"
     )
     metric = find_metric(f"{tmp_path}/m.py:worst:min")
     assert not metric.maximise

@@ -8,15 +8,16 @@ from test_ensemble import candidates, judge_of
 
 from automl.models import FAMILIES
 from automl.search.pruner import PairedPruner
-from automl.search.space import Sketch, Space, choose_own_columns
+from automl.search.space import Sketch, Space
 from automl.search.standings import Standings
+from automl.settings import Settings
 from automl.store import database
 
 
 def test_a_wide_table_has_about_fifty_parameters_a_trial():
     extra = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 300))).add_prefix("x")
     task = plan_of(pd.concat([mixed_table(task="regression"), extra], axis=1)).task
-    space = Space(task, choose_own_columns(task, dict.fromkeys(task.profiles, 1)))
+    space = Space(task, list(task.profiles), Settings())
     for family in FAMILIES:
         point = space.point(Sketch(family))
         assert len(point) <= 51
@@ -24,7 +25,7 @@ def test_a_wide_table_has_about_fifty_parameters_a_trial():
 
 
 def test_trees_get_no_monotone_rescaling():
-    space = Space(plan_of(mixed_table()).task, ["size"])
+    space = Space(plan_of(mixed_table()).task, ["size"], Settings())
     for_trees = set("+".join(space.dimensions("lightgbm")["trees.size"].options).split("+"))
     assert not for_trees & {"standard", "minmax", "robust", "rank", "log", "sqrt"}
     assert "rank" in space.dimensions("linear")["dense.size"].options

@@ -4,11 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from automl.estimators import AutoClassifier, AutoRegressor
     from automl.predictor import Predictor, load
 
-__all__ = ["Predictor", "load"]
+__all__ = ["AutoClassifier", "AutoRegressor", "Predictor", "load"]
 
-_HOMES = {"Predictor": "predictor", "load": "predictor"}
+_HOMES = {
+    "AutoClassifier": "estimators",
+    "AutoRegressor": "estimators",
+    "Predictor": "predictor",
+    "load": "predictor",
+}
 
 
 def __getattr__(name: str) -> Any:

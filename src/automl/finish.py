@@ -16,7 +16,7 @@ from automl.task.task import Task
 from automl.trial.candidate import Candidate
 from automl.trial.fit import Job
 from automl.trial.pipeline import PackedPipeline
-from automl.workers.bench import Bench, Export
+from automl.workers.bench import Bench, Export, Wanted
 from automl.workers.crew import Crew, Ticket
 
 _MOST_RESERVED = 0.3
@@ -47,7 +47,7 @@ class Piece:
     member: Candidate
     fold: int
     pipeline: PackedPipeline
-    test_predictions: Array | None
+    predictions: dict[str, Array]
     share: float = 0.0
     """Of the member's prediction."""
 
@@ -56,10 +56,18 @@ class Finisher:
     """The model is made of as many pieces as the time allows, the most valuable first."""
 
     def __init__(
-        self, task: Task, test_rows: int, crew: Crew, clock: Clock, files: TrialFiles
+        self,
+        task: Task,
+        wanted: Wanted,
+        unseen_rows: int,
+        crew: Crew,
+        clock: Clock,
+        files: TrialFiles,
+        lean: bool,
     ) -> None:
+        """A `lean` model has one piece for each member."""
         self._task, self._crew, self._clock, self._files = task, crew, clock, files
-        self.test_rows = test_rows
+        self.wanted, self._unseen_rows, self._lean = wanted, unseen_rows, lean
         self._queue: list[Order] = []
         self._given: set[tuple[int, int]] = set()
         self._done: list[Piece] = []
@@ -87,13 +95,17 @@ class Finisher:
             ensemble = selection.ensemble()
         for number in delivered:
             self._share_out([piece for piece in self._done if piece.member.number == number])
-        return ensemble, sorted(self._done, key=lambda piece: (piece.fold, piece.member.number))
+        return ensemble, self.pieces(selection)
+
+    def pieces(self, selection: Selection) -> list[Piece]:
+        own = [piece for piece in self._done if piece.member in selection.members]
+        return sorted(own, key=lambda piece: (piece.fold, piece.member.number))
 
     def _deliver(self, selection: Selection) -> None:
         """Gets at least one piece, however late, unless all fail."""
         quickest = self._fold_orders(selection.members[0], 1)[0]
         if self._clock.interrupted and quickest.seconds > self._clock.left / 2:
-            self.test_rows = 0
+            self.wanted, self._unseen_rows = Wanted([]), 0
         self._queue = self._orders(selection.members, selection.weights)
         self._feed()
         while self._crew.busy and not (self._done and self._time_left() < -0.3):
@@ -103,8 +115,9 @@ class Finisher:
 
     def _closing_seconds(self) -> float:
         """For what the coordinator does alone: writing the files, and exiting."""
-        cells = (len(self._task.table) + self.test_rows) * self._task.outputs
-        return 0.45 + 1.5e-6 * cells
+        cells = (len(self._task.table) + self._unseen_rows) * self._task.outputs
+        # A lean model is also loaded and timed here.
+        return 0.6 + 2e-6 * cells + 2.0 * self._lean
 
     def _time_left(self) -> float:
         return self._clock.left - self._closing_seconds()
@@ -117,7 +130,7 @@ class Finisher:
             for member, weight in zip(members, weights, strict=True)
             for order in self._fold_orders(member, round(_FOLDS_BY_WEIGHT * weight))
         ]
-        if self._task.folds.forward:
+        if self._task.folds.forward or self._lean:
             return refits
         return [*folds[:1], *refits, *folds[1:]]
 
@@ -129,7 +142,9 @@ class Finisher:
     def _order(self, member: Candidate, fold: int) -> Order:
         encoding = _ENCODING_SECONDS_A_CELL * len(self._task.profiles)
         seconds = 0.005 + member.size / _BYTES_A_SECOND
-        seconds += self.test_rows * (member.predict_seconds + encoding)
+        seconds += (self._unseen_rows + len(self.wanted.variations or ())) * (
+            member.predict_seconds + encoding
+        )
         if fold == ALL_ROWS:
             growth = 1.4 if self._task.folds.forward else 1.2
             seconds += growth * _REFIT_ROUNDS * member.fit_seconds + member.feature_seconds
@@ -159,24 +174,23 @@ class Finisher:
         return order.seconds + owed / len(self._crew) < self._time_left()
 
     def _fall_back(self, member: Candidate) -> None:
-        first, *others = self._fold_orders(member, _FOLDS_WITHOUT_REFIT)
+        first, *others = self._fold_orders(member, 1 if self._lean else _FOLDS_WITHOUT_REFIT)
         self._queue = [first, *self._queue, *others]
 
     def _ticket(self, order: Order) -> Ticket:
-        member, predict = order.member, self.test_rows > 0
+        member, wanted = order.member, self.wanted
         done, failed = partial(self._take, order), partial(self._fail, order)
         if order.fold != ALL_ROWS:
             stored = self._files.pipeline(member.number, order.fold)
-            arguments = (stored, member.recipe.rounds, predict)
+            arguments = (stored, member.recipe.rounds, wanted)
             return Ticket(Bench.export, arguments, done, failed, order.seconds)
         rounds = member.recipe.rounds and round(member.recipe.rounds * _REFIT_ROUNDS)
-        seed = (self._task.seed + member.number) % 2**31
-        job = Job(replace(member.recipe, rounds=rounds), ALL_ROWS, seed, member.share)
+        job = Job(replace(member.recipe, rounds=rounds), ALL_ROWS)
         job.deadline = time.time() + self._time_left()
-        return Ticket(Bench.refit, (job, predict), done, failed, order.seconds)
+        return Ticket(Bench.refit, (job, wanted), done, failed, order.seconds)
 
     def _take(self, order: Order, export: Export) -> None:
-        self._done.append(Piece(order.member, order.fold, export.pipeline, export.test_predictions))
+        self._done.append(Piece(order.member, order.fold, export.pipeline, export.predictions))
 
     def _fail(self, order: Order, cause: str) -> None:
         self._failures.append(cause)

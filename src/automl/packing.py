@@ -12,6 +12,8 @@ from typing import Any, TypeVar, dataclass_transform
 import numpy as np
 import zstandard
 
+from automl.errors import InputError
+
 T = TypeVar("T")
 
 _TYPES: dict[str, type] = {}
@@ -35,9 +37,17 @@ def to_tree(value: Any) -> Any:
     return {"$": type(value).__name__} | {f.name: getattr(value, f.name) for f in fields(value)}
 
 
-def from_tree(node: dict[str, Any]) -> Any:
+def from_tree(node: dict[str, Any], trusted: bool = False) -> Any:
     """The stored object that a JSON object describes, for `json.loads(object_hook=...)`."""
-    return _TYPES[node.pop("$")](**node) if "$" in node else node
+    if "$" not in node:
+        return node
+    cls = _TYPES[node.pop("$")]
+    if getattr(cls, "runs_code", False) and not trusted:
+        raise InputError(
+            "This model holds objects of a plug-in, and loading them runs code. If you trust it, "
+            "name the plug-in's file with --plugins (or `plugins=` in Python)."
+        )
+    return cls(**node)
 
 
 def pack(value: Any) -> bytes:
@@ -59,13 +69,14 @@ def pack(value: Any) -> bytes:
     return zstandard.compress(len(tree).to_bytes(8, "little") + tree + buffers, 1)
 
 
-def unpack(packed: bytes) -> Any:
+def unpack(packed: bytes, trusted: bool = False) -> Any:
+    """Only `trusted` bytes may hold a plug-in's objects, which are pickles."""
     raw = memoryview(zstandard.decompress(packed))
     tree_end = 8 + int.from_bytes(raw[:8], "little")
 
     def decode(node: dict[str, Any]) -> Any:
         if "$at" not in node:
-            return from_tree(node)
+            return from_tree(node, trusted)
         start, end = node["$at"]
         piece = raw[tree_end + start : tree_end + end]
         if "dtype" not in node:

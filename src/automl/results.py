@@ -1,6 +1,6 @@
 """What a finished run leaves in the study folder for its user."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,17 @@ import pandas as pd
 from automl.arrays import Array
 from automl.ensemble.combine import Ensemble
 from automl.ensemble.combiners import Blend
+from automl.ensemble.intervals import Intervals
+from automl.finish import Piece
+from automl.packing import pack
 from automl.predictor import by_member, combine, decide, prediction_table
 from automl.store.documents import write_json
 from automl.store.folder import StudyFolder
-from automl.store.model import Manifest, Parts, save_model
+from automl.store.model import Fit, Manifest, Parts, add_part, save_model
+from automl.store.submissions import keep_submission
 from automl.table.write import write_csv
 from automl.task.plan import Plan
+from automl.task.task import Judge
 
 
 @dataclass
@@ -25,18 +30,69 @@ class Result:
     ensemble: Ensemble
     manifest: Manifest
     parts: Parts
-    test_by_fit: list[Array] | None
-    summary: dict[str, Any]
+    by_member: dict[str, list[Array]]
+    """Each member's predictions for the test rows, the holdout and so on, by their name."""
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def outputs(self, name: str) -> Array:
+        unseen = self.plan.unseen.get(name)
+        return combine(self.manifest, self.by_member[name], unseen.overrides if unseen else None)
 
 
-def describe(plan: Plan, ensemble: Ensemble) -> dict[str, Any]:
+def assemble(plan: Plan, folder: StudyFolder, ensemble: Ensemble, pieces: list[Piece]) -> Result:
+    parts: Parts = {}
+    places = {member.number: place for place, member in enumerate(ensemble.members)}
+    preparation = add_part(parts, pack(plan.preparation))
+    fits = [
+        Fit(
+            places[piece.member.number],
+            piece.fold,
+            piece.share,
+            preparation,
+            [add_part(parts, each) for each in piece.pipeline.encoders],
+            add_part(parts, piece.pipeline.model),
+            piece.pipeline.target,
+        )
+        for piece in pieces
+    ]
+    manifest = make_manifest(plan, ensemble, fits, parts)
+    predicted = {
+        name: by_member(manifest, [p.predictions[name] for p in pieces])
+        for name in pieces[0].predictions
+    }
+    return Result(plan, folder, ensemble, manifest, parts, predicted)
+
+
+def make_manifest(plan: Plan, ensemble: Ensemble, fits: list[Fit], parts: Parts) -> Manifest:
+    task, intervals = plan.task, None
+    if task.target.is_regression:
+        fitted = Intervals.fit(
+            task.truth[task.folds.scored], ensemble.predictions[:, 0], task.loss.logarithmic
+        )
+        intervals = add_part(parts, pack(fitted))
+    return Manifest(
+        task.target,
+        plan.roles.get("id"),
+        plan.metric.name,
+        task.loss.logarithmic,
+        ensemble.combiner,
+        ensemble.decision,
+        intervals,
+        fits,
+    )
+
+
+def describe(result: Result, judge: Judge) -> dict[str, Any]:
     """The part of summary.json that is about the model."""
+    plan, ensemble = result.plan, result.ensemble
     members = zip(ensemble.members, ensemble.blend.weights, strict=True)
     return {
         "metric": plan.metric.name,
         "maximise": plan.metric.maximise,
         "estimate": asdict(ensemble.estimate),
         "out_of_fold_score": ensemble.score,
+        "constant_score": judge.constant_score(),
+        "holdout_score": _holdout_score(result),
         "combiner": "blend" if isinstance(ensemble.combiner, Blend) else "stack",
         "members": [
             {
@@ -57,52 +113,61 @@ def describe(plan: Plan, ensemble: Ensemble) -> dict[str, Any]:
     }
 
 
-def save(result: Result) -> None:
-    path, manifest = result.folder.path, result.manifest
-    save_model(path / "model", manifest, result.parts)
-    if result.test_by_fit is None:
-        # An earlier one would not be this model's.
-        (path / "submission.csv").unlink(missing_ok=True)
-    else:
-        outputs = combine(manifest, by_member(manifest, result.test_by_fit))
-        write_csv(path / "submission.csv", submission(result.plan, manifest, outputs))
-    write_csv(
-        path / "oof.csv",
-        out_of_fold(result.plan, manifest.target.bounded(result.ensemble.predictions)),
+def _holdout_score(result: Result) -> float | None:
+    held, metric = result.plan.unseen.get("holdout"), result.plan.metric
+    if (
+        held is None
+        or held.truth is None
+        or held.weights is None
+        or "holdout" not in result.by_member
+    ):
+        return None
+    outputs = result.outputs("holdout")
+    score = metric.score(
+        held.truth,
+        decide(result.manifest, outputs) if metric.needs_labels else outputs,
+        held.weights,
     )
+    return score if np.isfinite(score) else None
+
+
+def save(result: Result) -> None:
+    path = result.folder.path
+    save_model(path / "model", result.manifest, result.parts)
     write_json(path / "summary.json", result.summary, ensure_ascii=False)
+    if "test" in result.by_member:
+        write_csv(path / "submission.csv", submission(result))
+        keep_submission(result.folder, result.summary)
+    else:
+        # An earlier one would not be this model's. It is still in submissions/.
+        (path / "submission.csv").unlink(missing_ok=True)
+    write_csv(path / "oof.csv", out_of_fold(result.plan, result.ensemble.predictions))
 
 
 def export_members(result: Result, folder: Path) -> None:
     """Each member's out-of-fold and test predictions, for blending elsewhere."""
     folder.mkdir(parents=True, exist_ok=True)
     plan, manifest = result.plan, result.manifest
-    tests = result.test_by_fit and by_member(manifest, result.test_by_fit)
     for place, member in enumerate(result.ensemble.members):
-        stem = f"trial{member.number}-{member.recipe.family}"
-        write_csv(
-            folder / f"{stem}-oof.csv",
-            out_of_fold(plan, manifest.target.bounded(member.predictions)),
-        )
-        if tests and plan.frames.test is not None:
-            outputs, proba = (
-                manifest.target.bounded(tests[place]),
-                not manifest.target.is_regression,
+        stem = f"{place + 1:02}-trial{member.number}-{member.recipe.family}"
+        write_csv(folder / f"{stem}-oof.csv", out_of_fold(plan, member.predictions))
+        if "test" in result.by_member:
+            alone, test = replace(manifest, combiner=Blend([1.0])), plan.unseen["test"]
+            outputs = combine(alone, [result.by_member["test"][place]], test.overrides)
+            table = prediction_table(
+                manifest, test.frame, outputs, not manifest.target.is_regression
             )
-            write_csv(
-                folder / f"{stem}-test.csv",
-                prediction_table(manifest, plan.frames.test, outputs, proba),
-            )
+            write_csv(folder / f"{stem}-test.csv", table)
 
 
-def submission(plan: Plan, manifest: Manifest, outputs: Array) -> pd.DataFrame:
-    """In the sample's shape if there is one. The metric decides between labels and probabilities."""
+def submission(result: Result) -> pd.DataFrame:
+    """In the sample's shape, if any. The metric decides between labels and probabilities."""
+    plan, manifest, outputs = result.plan, result.manifest, result.outputs("test")
     target, labels = manifest.target, plan.metric.needs_labels
     if plan.sample is not None:
         return plan.sample.filled(target, outputs, decide(manifest, outputs) if labels else None)
-    assert plan.frames.test is not None
     table = prediction_table(
-        manifest, plan.frames.test, outputs, target.kind == "multiclass" and not labels
+        manifest, plan.unseen["test"].frame, outputs, target.kind == "multiclass" and not labels
     )
     if target.kind == "binary" and not labels:
         table[target.name] = outputs[:, 1]

@@ -1,38 +1,59 @@
 """The outline of a run: read, plan, search, combine, save, report."""
 
-import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
-from automl import results
+from automl import latency, plugins, results
 from automl.clock import Clock
-from automl.ensemble.combine import Ensemble, Selection
+from automl.ensemble.combine import Selection
 from automl.errors import AutoMLError
-from automl.finish import Finisher, Piece
-from automl.report.leaderboard import STATES
+from automl.explain.findings import Finding, find
+from automl.explain.pairs import PairSampler
+from automl.finish import Finisher
+from automl.report.content import report_content
+from automl.report.page import save_report
 from automl.report.progress import Progress
-from automl.report.text import last_screen
+from automl.report.text import dashboard_note, last_screen
 from automl.search import start
 from automl.search.costs import Costs
-from automl.search.history import Record
+from automl.search.history import STATES, Record
 from automl.search.ledger import Ledger
 from automl.search.loop import Limits, Search
 from automl.search.sampler import PortfolioSampler
 from automl.search.space import Space
+from automl.search.standings import Standings
 from automl.settings import Settings
-from automl.store.folder import StudyFolder
+from automl.store.folder import STUDIES, StudyFolder
 from automl.store.identity import choose_folder, identity
-from automl.store.model import Manifest, Parts, add_fit
-from automl.table.schema import DataWarning
+from automl.table.variations import Variations
+from automl.task.columns import EmbeddingLimits
 from automl.task.files import Frames, read_frames
 from automl.task.plan import Plan, make_plan
 from automl.task.task import Judge
 from automl.workers import resources
+from automl.workers.bench import Supplies, Wanted
 from automl.workers.crew import Crew
 from automl.workers.local import Workers
+
+_REPORTED_COLUMNS = 16
+_CHECKED_COLUMNS = 200
+
+
+@dataclass
+class Session:
+    """A study that is open for trials."""
+
+    plan: Plan
+    folder: StudyFolder
+    ledger: Ledger
+    judge: Judge
+    crew: Crew
+    ranked: list[str]
+    findings: list[Finding]
 
 
 @dataclass
@@ -41,56 +62,96 @@ class Run:
     clock: Clock
     workers: Workers
     progress: Progress
-    searches: bool = True
-    """False only combines the trials that the study already has."""
+    frames: Frames | None = None
+    """In place of the files that the settings name."""
+    folder: StudyFolder | None = None
+    """In place of one under studies/."""
+    plugin_source: str | None = field(init=False)
 
-    def execute(
-        self, frames: Frames | None = None, folder: StudyFolder | None = None
-    ) -> results.Result:
-        families = start.choose_families(self.settings.models, self.progress.note)
-        plan = self._plan(frames or read_frames(self.settings))
-        with self._study(plan, folder) as folder:
-            crew, judge = self._crew(plan, folder), Judge(plan.task, plan.metric)
-            costs = Costs(plan.task, measured=self.clock.budget is not None)
-            space = self._space(plan, folder, crew, costs)
-            sampler = PortfolioSampler(space, costs, families, named=bool(self.settings.models))
-            with Ledger(folder, space, sampler, judge) as ledger:
-                finisher = Finisher(plan.task, len(plan.test or ()), crew, self.clock, ledger.files)
-                selection = self._search(ledger, costs, judge, crew, finisher)
-                result = self._finish(plan, folder, selection, finisher)
-                result.summary |= self._facts(judge, ledger.records)
+    def __post_init__(self) -> None:
+        self.plugin_source = plugins.read_source(self.settings.plugins)
+
+    def execute(self, searches: bool = True) -> results.Result:
+        """Without `searches`, only combines the trials that the study already has."""
+        with self._session(PortfolioSampler) as session:
+            finisher, row_seconds = self._finisher(session), self._row_seconds(session.plan)
+            limits = Limits(self.clock, self.settings.trials, finisher.reserve, row_seconds)
+            standings = self._search(session, limits, searches)
+            result = self._finish(session, standings, finisher, row_seconds)
             results.save(result)
+            self._report(session, result, finisher.wanted.variations)
         self.progress.stop_live()
-        for line, style in last_screen(result.summary, folder.path):
+        for line, style in last_screen(
+            result.summary, session.folder.path if self.folder is None else None
+        ):
             self.progress.note(line, style)
         return result
 
-    def _plan(self, frames: Frames) -> Plan:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataWarning)
-            plan = make_plan(frames, self.settings)
-        plan.notes += [
-            f"Warning: {each.message}" for each in caught if each.category is DataWarning
-        ]
-        files = {role: getattr(self.settings, role) for role in ("train", "test", "sample")}
+    def fit_pairs(self, column: str | None) -> None:
+        """Adds the trials that `explain` lacks to the study. Its model stays as it is."""
+        with self._session(partial(PairSampler, column=column)) as session:
+            self._search(session, Limits(self.clock, None, lambda *_: 1.0), searches=True)
+        self.progress.stop_live()
+
+    @contextmanager
+    def _session(self, make_sampler: Callable[..., PortfolioSampler]) -> Iterator[Session]:
+        with plugins.registered(self.plugin_source):
+            families = start.choose_families(self.settings.models, self.progress.note)
+            plan = self._plan()
+            # Refuses a mistaken declaration before a study is made for it.
+            make_sampler(
+                Space(plan.task, [], self.settings),
+                Costs(plan.task, False),
+                families,
+                self.settings,
+            ).space.distributions()
+            with self._study(plan) as folder:
+                crew, judge, costs = (
+                    self._crew(plan, folder),
+                    Judge(plan.task, plan.metric),
+                    self._costs(plan),
+                )
+                if "ranked_columns" not in folder.description():
+                    folder.describe(
+                        ranked_columns=start.rank_columns(plan.task, crew, self.clock, costs.share)
+                    )
+                ranked = folder.description()["ranked_columns"]
+                findings = self._findings(plan, ranked)
+                sampler = make_sampler(
+                    Space(plan.task, ranked, self.settings), costs, families, self.settings
+                )
+                with Ledger(folder, sampler, judge) as ledger:
+                    yield Session(plan, folder, ledger, judge, crew, ranked, findings)
+
+    def _plan(self) -> Plan:
+        cache = STUDIES / ".embeddings" if self.folder is None else self.folder.path / ".embeddings"
+        limits = EmbeddingLimits(cache, (self.clock.started + self.clock.deadline) / 2)
+        plan = make_plan(self.frames or read_frames(self.settings), self.settings, limits)
+        files = {
+            role: getattr(self.settings, role) for role in ("train", "labels", "test", "sample")
+        }
         if named := [f"{role} {path}" for role, path in files.items() if path]:
             self.progress.note("Files: " + ", ".join(named))
         for note in plan.notes:
-            self.progress.note(note, "yellow" if note.startswith("Warning") else None)
+            self.progress.note(note)
+        if self.clock.left < 0:
+            self.progress.note(
+                f"Warning: reading took {self.clock.elapsed:.0f} s, more than the budget, so one "
+                f"quick model is made, late. --time-budget {10 * self.clock.elapsed:.0f}s would do."
+            )
         self.progress.maximise = plan.metric.maximise
         return plan
 
     @contextmanager
-    def _study(self, plan: Plan, named: StudyFolder | None) -> Iterator[StudyFolder]:
-        current = identity(plan)
-        if self.settings.study and not named:
-            named = StudyFolder.named(self.settings.study)
-        folder = choose_folder(plan, current, named)
+    def _study(self, plan: Plan) -> Iterator[StudyFolder]:
+        current, name = identity(plan), self.settings.study
+        folder = choose_folder(
+            plan, current, self.folder or (StudyFolder.named(name) if name else None)
+        )
         with folder.locked(), self.clock.interruptible():
             self.progress.log_to(folder.path / "run.log")
-            self.progress.note(
-                f"Study: {folder.path.as_posix()} ({'continued' if folder.exists() else 'new'}; --study)"
-            )
+            state = "continued" if folder.exists() else "new"
+            self.progress.note(f"Study: {folder.path.as_posix()} ({state}; --study)")
             folder.describe(
                 identity=current, maximise=plan.metric.maximise, settings=self.settings.remembered()
             )
@@ -102,85 +163,115 @@ class Run:
         count, cache = resources.divide(resources.memory(self.settings), len(self.workers), cells)
         if count < len(self.workers):
             self.progress.note(f"Memory allows {count} of {len(self.workers)} workers (--memory)")
-        self.workers.share((plan.task, plan.test, cache), count, folder.scratch)
+        unseen = {name: rows.table for name, rows in plan.unseen.items()}
+        self.workers.share(
+            Supplies(plan.task, unseen, cache, self.plugin_source), count, folder.scratch
+        )
         return Crew(self.workers)
 
-    def _space(self, plan: Plan, folder: StudyFolder, crew: Crew, costs: Costs) -> Space:
-        costs.share = start.affordable_share(plan.task, self.clock, len(crew))
-        if costs.share < 1 and self.searches:
+    def _costs(self, plan: Plan) -> Costs:
+        costs = Costs(plan.task, measured=self.clock.budget is not None)
+        costs.share = start.affordable_share(plan.task, self.clock, len(self.workers))
+        if costs.share < 1:
             self.progress.note(
                 f"To fit the budget, trials train on {costs.share:.0%} of each fold's rows"
             )
-        if "own_columns" not in folder.description():
-            folder.describe(
-                own_columns=start.survey_columns(plan.task, crew, self.clock, costs.share)
-            )
-        return Space(plan.task, folder.description()["own_columns"])
+        return costs
 
-    def _search(
-        self, ledger: Ledger, costs: Costs, judge: Judge, crew: Crew, finisher: Finisher
-    ) -> Selection:
-        for number in ledger.damaged:
-            self.progress.note(
-                f"Warning: the file of trial {number} is damaged, so it is left out", "yellow"
-            )
-        self.progress.start_live(ledger.records)
-        limits = Limits(self.clock, self.settings.trials, finisher.reserve)
-        search = Search(ledger, costs, judge, crew, limits, self.progress)
-        candidates = (search.run() if self.searches else search.standings).candidates
-        if not candidates:
-            raise _nothing_finished(ledger.records, self.clock)
-        self.progress.stage = "finishing"
-        return Selection(judge, candidates)
+    def _findings(self, plan: Plan, ranked: list[str]) -> list[Finding]:
+        findings = find(plan, [*dict.fromkeys([*ranked, *plan.task.profiles])][:_CHECKED_COLUMNS])
+        for finding in findings:
+            if finding.kind not in plan.roles:
+                self.progress.note(f"Warning ({finding.kind}): {finding.message}")
+        return findings
 
-    def _finish(
-        self, plan: Plan, folder: StudyFolder, selection: Selection, finisher: Finisher
-    ) -> results.Result:
-        ensemble, pieces = finisher.finish(selection)
-        for warning in ensemble.warnings:
-            self.progress.note(f"Warning: {warning}", "yellow")
-        if plan.test is not None and not finisher.test_rows:
-            self.progress.note(
-                "There was no time to predict the test file: `automl blend` will.", "yellow"
-            )
-        manifest, parts = _manifest(plan, ensemble, pieces)
-        tests = [piece.test_predictions for piece in pieces if piece.test_predictions is not None]
-        return results.Result(
-            plan, folder, ensemble, manifest, parts, tests or None, results.describe(plan, ensemble)
+    def _finisher(self, session: Session) -> Finisher:
+        plan = session.plan
+        rows = min(2500, 2_000_000 // len(plan.task.profiles), int(50 * (self.clock.budget or 60)))
+        variations = Variations.of(plan.task.table, session.ranked[:_REPORTED_COLUMNS], rows)
+        unseen_rows = sum(len(each.table) for each in plan.unseen.values())
+        wanted = Wanted([*plan.unseen], variations)
+        return Finisher(
+            plan.task,
+            wanted,
+            unseen_rows,
+            session.crew,
+            self.clock,
+            session.ledger.files,
+            self.settings.max_latency is not None,
         )
 
-    def _facts(self, judge: Judge, records: list[Record]) -> dict[str, Any]:
+    def _row_seconds(self, plan: Plan) -> float | None:
+        return self.settings.max_latency and latency.allowance(plan, self.settings.max_latency)
+
+    def _search(self, session: Session, limits: Limits, searches: bool) -> Standings:
+        ledger = session.ledger
+        for number in ledger.damaged:
+            self.progress.note(f"Warning: the file of trial {number} is damaged, so it is left out")
+        self.progress.start_live(ledger.records, session.folder.summary().get("timeline", []))
+        search = Search(ledger, session.judge, session.crew, limits, self.progress)
+        standings = search.run() if searches else search.standings
+        if not standings.candidates:
+            raise _nothing_finished(ledger.records, self.clock)
+        self.progress.stage = "finishing"
+        return standings
+
+    def _finish(
+        self, session: Session, standings: Standings, finisher: Finisher, row_seconds: float | None
+    ) -> results.Result:
+        selection = Selection(session.judge, standings.candidates, row_seconds)
+        result = results.assemble(session.plan, session.folder, *finisher.finish(selection))
+        facts = self._facts(session)
+        if self.settings.max_latency:
+            result, facts["latency_seconds"] = self._within_latency(
+                result, selection, finisher, self.settings.max_latency
+            )
+        for warning in result.ensemble.warnings:
+            self.progress.note(f"Warning: {warning}")
+        if "test" in session.plan.unseen and "test" not in result.by_member:
+            self.progress.note(
+                "Warning: there was no time to predict the test file; `automl blend` will."
+            )
+        result.summary = results.describe(result, session.judge) | facts
+        return result
+
+    def _within_latency(
+        self, result: results.Result, selection: Selection, finisher: Finisher, limit: float
+    ) -> tuple[results.Result, float]:
+        while (
+            not latency.is_within(seconds := latency.measure(result, self.plugin_source), limit)
+            and len(selection.members) > 1
+        ):
+            selection.drop_dearest()
+            result = results.assemble(
+                result.plan, result.folder, selection.ensemble(), finisher.pieces(selection)
+            )
+        if seconds > limit:
+            self.progress.note("Warning: no model is within --max-latency; the quickest is kept")
+        return result, seconds
+
+    def _facts(self, session: Session) -> dict[str, Any]:
+        records = session.ledger.records
         counts = {
-            name: sum(record.state == state for record in records) for state, name in STATES.items()
+            name: sum(each.state == state for each in records) for state, name in STATES.items()
         }
         return {
-            "constant_score": judge.constant_score(),
             "trials": counts | {"fold_fits": sum(record.folds for record in records)},
+            "findings": [asdict(each) for each in session.findings],
+            "timeline": self.progress.timeline,
             "settings": self.settings.model_dump(mode="json"),
         }
 
-
-def _manifest(plan: Plan, ensemble: Ensemble, pieces: list[Piece]) -> tuple[Manifest, Parts]:
-    parts: Parts = {}
-    places = {member.number: place for place, member in enumerate(ensemble.members)}
-    fits = [add_fit(parts, places[p.member.number], p.fold, p.share, p.pipeline) for p in pieces]
-    task = plan.task
-    return Manifest(
-        plan.schema,
-        task.target,
-        plan.id_column,
-        plan.metric.name,
-        task.loss.logarithmic,
-        ensemble.combiner,
-        ensemble.decision,
-        fits,
-    ), parts
+    def _report(
+        self, session: Session, result: results.Result, variations: Variations | None
+    ) -> None:
+        session.ledger.set_note(dashboard_note(result.summary))
+        content = report_content(result, session.judge, session.ranked, variations)
+        save_report(session.folder, content, session.ledger.records)
 
 
 def _nothing_finished(records: list[Record], clock: Clock) -> AutoMLError:
-    causes = Counter(
-        record.cause for record in records if record.cause and not record.was_interrupted
-    )
+    causes = Counter(each.cause for each in records if each.cause and not each.was_interrupted)
     if causes and not clock.interrupted:
         cause, count = causes.most_common(1)[0]
         return AutoMLError(

@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from automl.settings import Settings, flag, make_settings, read_config
+
+if TYPE_CHECKING:
+    from automl.store.folder import StudyFolder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, dir_okay=False)
 
 study_option = click.option("--study", metavar="NAME", help="Default: the study last run.")
+plugins_option = click.option(
+    "--plugins", type=FILE, help="The study's plug-in file, if it has one. Its code is run."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -46,3 +52,13 @@ def gather_settings(config: Path | None, flags: dict[str, Any]) -> Settings:
     study = make_settings(asked).study
     remembered = StudyFolder.named(study).description().get("settings", {}) if study else {}
     return make_settings(remembered | asked)
+
+
+def existing_study(name: str | None) -> "StudyFolder":
+    from automl.store.folder import StudyFolder
+
+    return StudyFolder.existing(name)
+
+
+def remembered_settings(folder: "StudyFolder", **flags: Any) -> Settings:
+    return make_settings(folder.description()["settings"] | {"study": folder.name, **flags})

@@ -45,7 +45,13 @@ class Selection:
     show how much of the blend's score is owed to having chosen it on the same rows.
     """
 
-    def __init__(self, judge: Judge, candidates: Sequence[Candidate]) -> None:
+    def __init__(
+        self, judge: Judge, candidates: Sequence[Candidate], row_seconds: float | None = None
+    ) -> None:
+        """With `row_seconds`, the members together predict one row within that time."""
+        if row_seconds is not None:
+            most = max(row_seconds, min(each.row_seconds for each in candidates))
+            candidates = [each for each in candidates if each.row_seconds <= most]
         self._judge, self._candidates = judge, candidates
         self._units = judge.task.folds.resampling_units(_UNITS)
         count = int(self._units.max()) + 1
@@ -61,6 +67,19 @@ class Selection:
         order = [place for place in np.argsort(-weights, kind="stable") if weights[place]]
         self.members = [candidates[place] for place in order]
         self.weights: list[float] = weights[order].tolist()
+        while (
+            row_seconds
+            and self.members[1:]
+            and sum(m.row_seconds for m in self.members) > row_seconds
+        ):
+            self.drop_dearest()
+
+    def drop_dearest(self) -> None:
+        """Drop the member that gives least for the time that it takes to predict."""
+        worth = [
+            w / (m.row_seconds + 1e-4) for m, w in zip(self.members, self.weights, strict=True)
+        ]
+        self.keep({m.number for m in self.members} - {self.members[int(np.argmin(worth))].number})
 
     def keep(self, numbers: set[int]) -> None:
         """Narrow the members to those trials."""
@@ -145,7 +164,10 @@ def _stack_if_better(
     judge: Judge, predictions: list[Array], blend: Blend, blended: Array
 ) -> tuple[Combiner, Array]:
     def stacked(train: Array, rows: Array) -> Array:
-        return fit_stack(judge, predictions, blend, train)([each[rows] for each in predictions])
+        stack = fit_stack(judge, predictions, blend, train)
+        return judge.task.final(
+            stack([each[rows] for each in predictions]), judge.task.folds.scored[rows]
+        )
 
     nested = _nested(judge, blended, stacked)
     if not _wins(judge, nested, blended, judge.mean_loss):

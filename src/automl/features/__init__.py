@@ -5,6 +5,16 @@ or to keys (one 64-bit hash a row), and looks at one row at a time, so that a pr
 depends on its batch.
 """
 
-from automl.features import category, cross, date, number, place, projection, text
+from automl.features import category, cross, date, number, place, plugin, projection, text, vectors
 
-__all__ = ["category", "cross", "date", "number", "place", "projection", "text"]
+__all__ = [
+    "category",
+    "cross",
+    "date",
+    "number",
+    "place",
+    "plugin",
+    "projection",
+    "text",
+    "vectors",
+]

@@ -45,22 +45,23 @@ class Arithmetic:
 
 @dataclass
 class Found:
-    name: str
+    columns: set[str]
     node: Node
     score: float
 
 
+def best_ranks(fold: Fold, sort: str, count: int, dropped: frozenset[str]) -> list[int]:
+    """The ranks of the best `count` finds of this sort that use no dropped column."""
+    found = fold.cached(_FINDERS[sort]) if count else []
+    return [rank for rank, each in enumerate(found) if not dropped & each.columns][:count]
+
+
 def cross_blocks(fold: Fold, rank: int, encodings: tuple[str, ...], dense: bool) -> list[Block]:
-    """The blocks of the cross at this rank, if there are that many."""
-    crosses = fold.cached(find_crosses)
-    if rank >= len(crosses):
-        return []
     return encode_levels(fold, fold.cached(_cross_grouping, rank), encodings, dense)
 
 
 def numeric_blocks(fold: Fold, sort: str, rank: int, dense: bool) -> list[Block]:
-    found = fold.cached(find_arithmetic if sort == "arithmetic" else find_group_statistics)
-    return [fold.block(number.encoded(fold, each.node, "rank", dense)) for each in found[rank:][:1]]
+    return [fold.block(number.encoded(fold, fold.cached(_FINDERS[sort])[rank].node, "rank", dense))]
 
 
 def _cross_grouping(fold: Fold, rank: int) -> Grouping:
@@ -102,7 +103,7 @@ def find_crosses(fold: Fold) -> list[Found]:
     screen(sorted({tuple(sorted((*pair, i))) for pair in best for i in places if i not in pair}))
     return [
         Found(
-            " x ".join(atoms[place].name for place in members),
+            {atoms[place].column for place in members},
             Crossed([groupings[place].source for place in members]),
             scores[members],
         )
@@ -127,9 +128,9 @@ def _varied(scores: dict[tuple[int, ...], float]) -> list[tuple[int, ...]]:
     return order
 
 
-def _numeric_atoms(fold: Fold) -> dict[str, Node]:
+def _numeric_atoms(fold: Fold) -> dict[Atom, Node]:
     atoms = [a for a in _leading(fold) if fold.profiles[a.column].group != "flags"]
-    return dict([(atom.name, atom.values) for atom in atoms if atom.values][:_NUMERIC_ATOMS])
+    return dict([(atom, atom.values) for atom in atoms if atom.values][:_NUMERIC_ATOMS])
 
 
 def _numeric_sample(fold: Fold) -> tuple[Table, "_Residuals"]:
@@ -141,7 +142,7 @@ def _numeric_sample(fold: Fold) -> tuple[Table, "_Residuals"]:
 def find_arithmetic(fold: Fold) -> list[Found]:
     """The best ratio, difference, product or sum of each pair of the leading numbers."""
     (sample, residuals), nodes = _numeric_sample(fold), _numeric_atoms(fold)
-    values = {name: node(sample)[:, 0] for name, node in nodes.items()}
+    values = {amount: node(sample)[:, 0] for amount, node in nodes.items()}
     found = []
     for left, right in combinations(nodes, 2):
         with np.errstate(all="ignore"):
@@ -151,7 +152,7 @@ def find_arithmetic(fold: Fold) -> list[Found]:
             }
         sign = max(scores, key=lambda each: scores[each])
         node = Arithmetic(nodes[left], sign, nodes[right])
-        found.append(Found(f"{left} {sign} {right}", node, scores[sign]))
+        found.append(Found({left.column, right.column}, node, scores[sign]))
     return sorted(found, key=lambda each: -each.score)
 
 
@@ -160,16 +161,16 @@ def find_group_statistics(fold: Fold) -> list[Found]:
     (sample, residuals), nodes = _numeric_sample(fold), _numeric_atoms(fold)
     pairs = zip(_leading(fold), fold.cached(_atom_groupings), strict=False)
     keys = [(atom, groups) for atom, groups in pairs if atom.levels and len(groups.known) > 4]
-    values = {name: node(fold.train)[:, 0] for name, node in list(nodes.items())[:_GROUP_ATOMS]}
+    values = {amount: node(fold.train)[:, 0] for amount, node in list(nodes.items())[:_GROUP_ATOMS]}
     rows = fold.train.rows.searchsorted(sample.rows)
     found = []
-    for (atom, groups), name in product(keys[:_GROUP_ATOMS], values):
-        means = _group_means(groups, values[name])
+    for (atom, groups), amount in product(keys[:_GROUP_ATOMS], values):
+        means = _group_means(groups, values[amount])
         mean, of_rows = groups.lookup(means[:, None]), means[groups.codes[rows]]
-        label = f"mean {name} by {atom.name}"
-        found.append(Found(label, mean, residuals.explained_by(of_rows)))
-        score = residuals.explained_by(values[name][rows] - of_rows)
-        found.append(Found(f"{name} - {label}", Arithmetic(nodes[name], "-", mean), score))
+        columns = {amount.column, atom.column}
+        found.append(Found(columns, mean, residuals.explained_by(of_rows)))
+        score = residuals.explained_by(values[amount][rows] - of_rows)
+        found.append(Found(columns, Arithmetic(nodes[amount], "-", mean), score))
     return sorted(found, key=lambda each: -each.score)
 
 
@@ -180,6 +181,13 @@ def _group_means(groups: Grouping, values: Array) -> Array:
     counts = np.bincount(groups.codes[present], minlength=size)
     sums = np.bincount(groups.codes[present], values[present], size)
     return np.where(counts >= 3, sums / np.maximum(counts, 1), np.nan)
+
+
+_FINDERS = {
+    "crosses": find_crosses,
+    "arithmetic": find_arithmetic,
+    "group_statistics": find_group_statistics,
+}
 
 
 class _Residuals:

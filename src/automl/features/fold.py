@@ -43,7 +43,9 @@ class Fold:
 
     def block(self, encoder: Node, train: Any = None) -> Block:
         train = encoder(self.train) if train is None else train
-        return Block(encoder, compact(train), compact(encoder(self.valid)))
+        return Block(
+            encoder, compact(train), compact(encoder(self.valid)) if len(self.valid) else None
+        )
 
     def lenders(self) -> Array:
         """(inner folds, inner folds): whether the row's fold may learn from the column's."""

@@ -98,7 +98,7 @@ def target_means(fold: Fold, groups: Grouping) -> tuple[Array, Array]:
 
 
 def _shrunk_means(sizes: Array, sums: Array, squares: Array) -> Array:
-    """Each row is its own problem. The shrinkage is the variance within levels over that between."""
+    """Each row is its own problem. Shrinkage is the variance within levels over that between."""
     total = np.maximum(sizes.sum(axis=1, keepdims=True), 1e-9)
     overall = sums.sum(axis=1, keepdims=True) / total
     excess = sums - overall * sizes

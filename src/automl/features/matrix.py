@@ -36,6 +36,7 @@ class Block:
     train: Any
     """Cross-fitted where the encoder learned from labels, so not always `encoder(rows)`."""
     valid: Any
+    """None for the fit on all rows."""
 
     @cached_property
     def packed(self) -> bytes:

@@ -143,7 +143,9 @@ def _neighbours_block(fold: Fold, index: int, plane: Plane, dense: bool) -> Bloc
         return block
     centre, scale = block.train.mean(axis=0), block.train.std(axis=0) + 1e-6
     scaled = number.Scaled(block.encoder, centre, scale, centre - 9 * scale, centre + 9 * scale)
-    return Block(scaled, scaled.of(block.train), scaled.of(block.valid))
+    return Block(
+        scaled, scaled.of(block.train), None if block.valid is None else scaled.of(block.valid)
+    )
 
 
 def _cross_fitted_neighbours(fold: Fold, index: int, centre: tuple[float, float]) -> Block:

@@ -24,18 +24,22 @@ class Distances:
         return np.asarray(np.sqrt(squared_distances(self.source(table), self.centres)))
 
 
-def _leading_numbers(fold: Fold, most: int) -> tuple[Node, Array] | None:
+def _leading_numbers(fold: Fold, most: int, dropped: frozenset[str]) -> tuple[Node, Array] | None:
     """The most important numeric columns on one scale, and a sample of their training rows."""
     ranked = fold.cached(survey).column_importance()
-    names = [name for name in ranked if fold.profiles[name].group in ("numbers", "flags")]
+    names = [
+        name
+        for name in ranked
+        if fold.profiles[name].group in ("numbers", "flags") and name not in dropped
+    ]
     if len(names) < 2:
         return None
     scaled = number.encoded(fold, number.Values(names[:most]), "robust", dense=True)
     return scaled, scaled(fold.train.take(spread_rows(len(fold.train), 5000)))
 
 
-def pca_blocks(fold: Fold, count: int) -> list[Block]:
-    if (leading := _leading_numbers(fold, _PCA_COLUMNS)) is None:
+def pca_blocks(fold: Fold, count: int, dropped: frozenset[str]) -> list[Block]:
+    if (leading := _leading_numbers(fold, _PCA_COLUMNS, dropped)) is None:
         return []
     scaled, sample = leading
     variances, directions = np.linalg.eigh(np.cov(sample, rowvar=False))
@@ -43,8 +47,8 @@ def pca_blocks(fold: Fold, count: int) -> list[Block]:
     return [fold.block(Projected(scaled, directions, -sample.mean(axis=0) @ directions))]
 
 
-def cluster_blocks(fold: Fold, count: int, dense: bool) -> list[Block]:
-    if (leading := _leading_numbers(fold, _CLUSTER_COLUMNS)) is None:
+def cluster_blocks(fold: Fold, count: int, dropped: frozenset[str], dense: bool) -> list[Block]:
+    if (leading := _leading_numbers(fold, _CLUSTER_COLUMNS, dropped)) is None:
         return []
     scaled, sample = leading
     distances = Distances(scaled, cluster_centres(sample, count))

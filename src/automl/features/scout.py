@@ -12,6 +12,7 @@ from automl.features.keys import Exact
 from automl.features.levels import target_means
 from automl.features.matrix import Node
 from automl.features.text import text_blocks
+from automl.features.vectors import vector_blocks
 from automl.table.profile import Profile
 
 _MOST_ROWS = 40_000
@@ -22,11 +23,10 @@ _EXACT_LEVELS = 32
 _BINS = 12
 
 
-@dataclass
+@dataclass(eq=False)
 class Atom:
     """A column, or a part of one, that found features are built from."""
 
-    name: str
     column: str
     values: Node | None = None
     levels: Node | None = None
@@ -80,25 +80,30 @@ def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
     """A column's atoms. One without values comes with the numbers that the scout sees of it."""
     name = profile.name
     if profile.group in ("numbers", "flags"):
-        return [(Atom(name, name, number.Values([name])), None)]
+        return [(Atom(name, number.Values([name])), None)]
     if profile.group == "dates":
         parts = ["elapsed", *date.levelled_parts(fold, name)]
-        return [(Atom(f"{name}.{p}", name, date.DateParts(name, [p])), None) for p in parts]
-    groupings = {}
+        return [(Atom(name, date.DateParts(name, [p])), None) for p in parts]
+    if profile.group == "images":
+        return [
+            (
+                Atom(name, combines=False),
+                vector_blocks(fold, name, "embedding_score", False)[0].train,
+            )
+        ]
+    groupings = []
     if profile.group not in ("texts", "ids") or not profile.has_parts:
-        groupings[name] = fold.cached(category.grouping, name, "none")
+        groupings.append(fold.cached(category.grouping, name, "none"))
     if profile.has_parts and (profile.words < 2 or not groupings):
-        groupings |= {
-            f"{name}.{i + 1}": fold.cached(category.part_grouping, name, i) for i in (0, 1)
-        }
+        groupings += [fold.cached(category.part_grouping, name, place) for place in (0, 1)]
     combines = profile.group != "texts" or profile.has_parts
     views = [
-        (Atom(label, name, levels=groups.source, combines=combines), target_means(fold, groups)[1])
-        for label, groups in groupings.items()
+        (Atom(name, levels=each.source, combines=combines), target_means(fold, each)[1])
+        for each in groupings
     ]
     if profile.group == "texts":
-        scores = fold.cached(text_blocks, name, "words_score", False)
-        views += [(Atom(f"{name}.words", name, combines=False), block.train) for block in scores]
+        scores = fold.cached(text_blocks, name, "words_score", "none", False)
+        views += [(Atom(name, combines=False), block.train) for block in scores]
     return views
 
 

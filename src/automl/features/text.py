@@ -68,17 +68,21 @@ class _Terms:
         return size_of(self.train)
 
 
-def text_blocks(fold: Fold, column: str, encoding: str, dense: bool) -> list[Block]:
+def text_blocks(fold: Fold, column: str, encoding: str, cleaning: str, dense: bool) -> list[Block]:
     if encoding == "lengths":
         return [fold.block(number.encoded(fold, Lengths(column), "log" if dense else "raw", dense))]
     unit, _, form = encoding.partition("_")
-    terms = fold.cached(_terms, column, unit, _SVD_TOKENS if form == "svd" else _MOST_TOKENS)
+    stop_words = unit == "words" and "stop_words" in cleaning
+    unit = "stems" if unit == "words" and "stemmed" in cleaning else unit
+    terms = fold.cached(
+        _terms, column, unit, _SVD_TOKENS if form == "svd" else _MOST_TOKENS, stop_words
+    )
     if len(terms.encoder.known) < 2:
         return []
     if form == "svd":
         return [_svd(fold, terms, _SVD_WIDTH[dense])]
     if form == "score":
-        return [fold.cached(_linear_score, column, unit)]
+        return [fold.cached(_terms_score, column, unit, stop_words)]
     if not dense:
         return [fold.block(Densified(_telling_tokens(fold, terms, tfidf=form != "counts")))]
     if form == "counts":
@@ -86,8 +90,8 @@ def text_blocks(fold: Fold, column: str, encoding: str, dense: bool) -> list[Blo
     return [fold.block(terms.encoder, terms.train)]
 
 
-def _terms(fold: Fold, column: str, unit: str, most: int) -> _Terms:
-    encoder = fit_terms(fold.train, column, unit, most)
+def _terms(fold: Fold, column: str, unit: str, most: int, stop_words: bool) -> _Terms:
+    encoder = fit_terms(fold.train, column, unit, most, stop_words)
     return _Terms(encoder, encoder(fold.train))
 
 
@@ -114,18 +118,23 @@ def _svd(fold: Fold, terms: _Terms, width: int) -> Block:
     return fold.block(encoder, projected / scale + offset)
 
 
-def _linear_score(fold: Fold, column: str, unit: str) -> Block:
-    """Ridge regression of the label on TF-IDF. A training row's score comes from other folds."""
-    terms, signals = fold.cached(_terms, column, unit, _MOST_TOKENS), fold.signal.shape[1]
+def _terms_score(fold: Fold, column: str, unit: str, stop_words: bool) -> Block:
+    terms = fold.cached(_terms, column, unit, _MOST_TOKENS, stop_words)
+    return linear_score(fold, terms.encoder, terms.train)
+
+
+def linear_score(fold: Fold, source: Node, train: Sparse | Array) -> Block:
+    """Ridge regression of the label on `source`. A training row's score comes from other folds."""
+    signals = fold.signal.shape[1]
     inner, lenders = _few_inner_folds(fold)
     masks = np.column_stack([lenders.T[inner], np.ones(len(inner))]) * fold.weights[:, None]
     means = masks.T @ fold.signal / np.maximum(masks.sum(axis=0), 1e-9)[:, None]
     targets = (fold.signal[:, None, :] - means).reshape(len(inner), -1)
-    coefficients = _ridge(terms.train, np.repeat(masks, signals, axis=1), targets)
-    scores = (terms.train @ coefficients).reshape(len(inner), -1, signals)
+    coefficients = _ridge(train, np.repeat(masks, signals, axis=1), targets)
+    scores = (train @ coefficients).reshape(len(inner), -1, signals)
     # A fixed scale: one measured on the scores would depend on every row's label.
     scale = np.float32(4 if fold.classes else 1.5)
-    encoder = Projected(terms.encoder, coefficients[:, -signals:] * scale, np.zeros(1, np.float32))
+    encoder = Projected(source, coefficients[:, -signals:] * scale, np.zeros(1, np.float32))
     return fold.block(encoder, scores[np.arange(len(inner)), inner] * scale)
 
 

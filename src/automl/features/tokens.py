@@ -13,7 +13,7 @@ from automl.packing import stored
 from automl.table.columns import Table
 
 _WORD = re.compile(r"\w+(?:'\w+)?|[!?$%]")
-_MOST_CHARACTERS = {"words": 5000, "chars": 200}
+_MOST_CHARACTERS = {"words": 5000, "stems": 5000, "chars": 200}
 """Only the start of a long text is read."""
 
 
@@ -26,15 +26,15 @@ class Tokens:
 
 
 def tokenise(texts: list[str], unit: str) -> Tokens:
-    """Words and pairs of words, or runs of 3 and 4 characters."""
+    """Words (or their stems) and pairs of them, or runs of 3 and 4 characters."""
     cut = [text[: _MOST_CHARACTERS[unit]].lower() for text in texts]
-    atoms, lengths = _words(cut) if unit == "words" else _characters(cut)
+    atoms, lengths = _characters(cut) if unit == "chars" else _words(cut, unit == "stems")
     owners = np.repeat(np.arange(len(texts), dtype=np.int32), lengths)
     runs, keys, rows = atoms, [], []
-    for size in range(1, 3 if unit == "words" else 5):
+    for size in range(1, 5 if unit == "chars" else 3):
         if size > 1:
             runs = mix(runs[:-1], atoms[size - 1 :])
-        if unit == "words" or size > 2:
+        if unit != "chars" or size > 2:
             within_text = owners[: len(runs)] == owners[size - 1 :]
             keys.append(runs[within_text])
             rows.append(owners[: len(runs)][within_text])
@@ -43,11 +43,16 @@ def tokenise(texts: list[str], unit: str) -> Tokens:
     return Tokens(distinct, sparse.csr_array(entries, (len(texts), len(distinct))))
 
 
-def _words(texts: list[str]) -> tuple[Array, list[int]]:
+def _words(texts: list[str], stemmed: bool) -> tuple[Array, list[int]]:
     split = [_WORD.findall(text) for text in texts]
     places: dict[str, int] = {}
-    codes = [places.setdefault(word, len(places)) for words in split for word in words]
-    return hash_texts([*places])[np.array(codes, np.intp)], [len(words) for words in split]
+    codes = [places.setdefault(word, len(places)) for each in split for word in each]
+    words = [*places]
+    if stemmed:
+        import snowballstemmer
+
+        words = snowballstemmer.stemmer("english").stemWords(words)
+    return hash_texts(words)[np.array(codes, np.intp)], [len(each) for each in split]
 
 
 def _characters(texts: list[str]) -> tuple[Array, list[int]]:
@@ -78,13 +83,19 @@ class TermWeights:
         return sparse.csr_array((weights, columns, starts), (len(table), len(self.known)))
 
 
-def fit_terms(train: Table, column: str, unit: str, most: int, tfidf: bool = True) -> TermWeights:
+def fit_terms(
+    train: Table, column: str, unit: str, most: int, stop_words: bool = False
+) -> TermWeights:
     """Keeps the `most` commonest tokens that stand in at least two training rows."""
     tokens = train.levels(column).derive(tokenise, unit)
     rows_of_text = np.bincount(train.codes(column), minlength=tokens.counts.shape[0])
     spread = np.repeat(rows_of_text, np.diff(tokens.counts.indptr))
     rows_with = np.bincount(tokens.counts.indices, spread, len(tokens.keys))
+    if stop_words:
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        rows_with[np.isin(tokens.keys, tokenise(sorted(ENGLISH_STOP_WORDS), unit).keys)] = 0
     repeated = np.flatnonzero(rows_with >= 2)
     kept = np.sort(repeated[np.argsort(-rows_with[repeated], kind="stable")[:most]])
     idf = 1 + np.log((1 + len(train)) / (1 + rows_with[kept]))
-    return TermWeights(column, unit, tokens.keys[kept], idf.astype(np.float32) if tfidf else None)
+    return TermWeights(column, unit, tokens.keys[kept], idf.astype(np.float32))

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
-from automl.features import category, date, levels, number, text
+from automl.features import category, date, levels, number, plugin, text, vectors
 from automl.features.fold import Fold
 from automl.features.matrix import Block
 from automl.table.profile import Profile
@@ -73,7 +74,11 @@ MENUS = {
         "lengths+words_score+words_svd lengths lengths+words_score lengths+words lengths+chars "
         "lengths+words+chars lengths+words_counts lengths+chars_counts lengths+words_svd "
         "lengths+words_score+chars_score+chars_svd lengths+words+words_score",
-        "none parts",
+        "none parts stemmed stop_words stemmed+stop_words",
+    ),
+    "images": Menu(
+        "embedding+embedding_score embedding embedding_score",
+        "embedding+embedding_score embedding embedding_score",
     ),
     "dates": Menu(
         "elapsed+parts+differences elapsed parts elapsed+parts elapsed+weekly+differences "
@@ -94,9 +99,23 @@ def encodings(group: str, dense: bool, profile: Profile | None = None) -> tuple[
     """The encodings for a group, narrowed to those that make sense for one column if given."""
     menu = MENUS[group]
     offered = (menu.dense if dense else menu.trees).split()
+    offered += [f"{offered[0]}+{each}" for each in _extra_steps(group, profile)]
+    offered += _extra_steps(group, profile)
     if profile is not None:
         offered = [*dict.fromkeys(filter(None, (suited(each, profile) for each in offered)))]
     return (*offered, DROP)
+
+
+def _extra_steps(group: str, profile: Profile | None) -> list[str]:
+    """What the user has brought: embeddings and plug-ins."""
+    embedded = group == "texts" and profile is not None and profile.has_vectors
+    plugged = [name for name, each in plugin.TREATMENTS.items() if group in each.groups]
+    return [*(("+".join(vectors.ENCODINGS), *vectors.ENCODINGS) if embedded else ()), *plugged]
+
+
+def steps_of(group: str, dense: bool, profile: Profile | None = None) -> list[str]:
+    """The steps that a user may join into an encoding of their own."""
+    return [*dict.fromkeys("+".join(encodings(group, dense, profile)).split("+"))]
 
 
 def cleanings(group: str, profile: Profile | None = None) -> tuple[str, ...]:
@@ -128,6 +147,8 @@ def suited(encoding: str, profile: Profile | None) -> str:
 def _suits(step: str, profile: Profile) -> bool:
     if step == "fraction":
         return profile.has_fractions
+    if step in vectors.ENCODINGS:
+        return profile.has_vectors
     if step == "parts" and profile.group != "dates":
         return profile.has_parts
     if step.startswith("words") and profile.group != "texts":
@@ -136,13 +157,20 @@ def _suits(step: str, profile: Profile) -> bool:
 
 
 def column_blocks(
-    fold: Fold, treatments: Mapping[str, tuple[str, str]], dense: bool
+    fold: Fold,
+    treatments: Mapping[str, tuple[str, str]],
+    dense: bool,
+    plugins: Mapping[str, Mapping[str, Any]],
 ) -> Iterator[Block]:
     """The blocks for these (cleaning, encoding) pairs, by column name."""
     numeric: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, (cleaning, encoding) in treatments.items():
         profile = fold.profiles[name]
         steps = [step for step in suited(encoding, profile).split("+") if step not in ("", DROP)]
+        for step in (each for each in steps if each in plugin.TREATMENTS):
+            params = tuple(plugins.get(step, {}).items())
+            yield from fold.cached(plugin.plugin_blocks, name, step, params, dense)
+        steps = [step for step in steps if step not in plugin.TREATMENTS]
         if profile.group in ("numbers", "flags"):
             for step in steps + ["flag"] * bool(steps and cleaning.endswith("flag")):
                 numeric[cleaning, step].append(name)
@@ -174,4 +202,8 @@ def _textual_blocks(
         yield from fold.cached(category.category_blocks, name, whole, of_levels, dense)
     for step in steps:
         if step in text.ENCODINGS:
-            yield from fold.cached(text.text_blocks, name, step, dense)
+            yield from fold.cached(
+                text.text_blocks, name, step, NONE if cleaning == "parts" else cleaning, dense
+            )
+        elif step in vectors.ENCODINGS:
+            yield from fold.cached(vectors.vector_blocks, name, step, dense)

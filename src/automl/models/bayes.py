@@ -43,7 +43,7 @@ class NaiveBayes(Family):
         "codes": "native",
         "texts": "lengths+words_counts",
     }
-    space: ClassVar = {
+    space = {
         "smoothing": Range(0.3, 100.0, 10.0, log=True),
         # Columns are never as independent as it assumes, so their evidence is discounted.
         "trust": Range(0.03, 1.0, 0.35, log=True),

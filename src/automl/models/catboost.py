@@ -49,7 +49,7 @@ class CatBoost(Family):
     losses = tuple(_OBJECTIVES)
     promise = 1.5
     prefers: ClassVar = {"categories": "target"}
-    space: ClassVar = {
+    space = {
         "learning_rate": Range(0.005, 0.5, 0.06, log=True),
         "depth": Range(3, 10, 6),
         "l2_leaf_reg": Range(0.1, 30.0, 3.0, log=True),

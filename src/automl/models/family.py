@@ -83,9 +83,9 @@ class Model(ABC):
 
 
 class Family(ABC):
-    name: ClassVar[str]
-    space: ClassVar[Mapping[str, Range | Choice]]
-    dense: ClassVar[bool] = False
+    name: str
+    space: Mapping[str, Range | Choice]
+    dense: bool = False
     """Whether it needs scaled inputs without gaps. Otherwise it gets the trees' treatments."""
     losses: ClassVar[tuple[str, ...]] = ("l2",)
     """The regression losses that it can minimise."""
@@ -93,6 +93,8 @@ class Family(ABC):
     """Default encodings by group of columns, where they differ from the menu's."""
     rate: ClassVar[str | None] = None
     """The hyperparameter that trades accuracy for time, as a learning rate does."""
+    most_paces: ClassVar[float] = 150
+    """Where a probe stops even though it is still improving."""
     promise: ClassVar[float] = 1.0
     """How much of the search it deserves before any evidence."""
 

@@ -62,7 +62,7 @@ class RandomForest(Family):
     name = "random_forest"
     promise = 0.4
     prefers: ClassVar = {"categories": "target", "ordinals": "ordinal"}
-    space: ClassVar = {
+    space = {
         "max_features": Range(0.03, 1.0, 0.25, log=True),
         "min_samples_leaf": Range(1, 64, 3, log=True),
         "max_samples": Range(0.3, 1.0, 0.8),
@@ -113,7 +113,7 @@ class RandomForest(Family):
 class ExtraTrees(RandomForest):
     name = "extra_trees"
     promise = 0.6
-    space: ClassVar = {
+    space = {
         "max_features": Range(0.03, 1.0, 0.4, log=True),
         "min_samples_leaf": Range(1, 64, 2, log=True),
         "max_samples": Range(0.3, 1.0, 1.0),
@@ -130,7 +130,7 @@ class DecisionTree(RandomForest):
 
     name = "decision_tree"
     promise = 0.05
-    space: ClassVar = {
+    space = {
         "trees": Range(1, 30, 1, log=True),
         "max_depth": Range(2, 24, 6, log=True),
         "min_samples_leaf": Range(1, 200, 10, log=True),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class LightGBM(Family):
     rate = "learning_rate"
     losses = ("l2", "l1", "huber", "poisson", "tweedie")
     promise = 3.0
-    space: ClassVar = {
+    space = {
         "learning_rate": Range(0.005, 0.5, 0.05, log=True),
         "num_leaves": Range(2, 255, 31, log=True),
         "min_data_in_leaf": Range(1, 200, 15, log=True),

@@ -52,7 +52,7 @@ class Linear(Family):
         "codes": "native",
         "texts": "lengths+words",
     }
-    space: ClassVar = {
+    space = {
         "alpha": Range(0.01, 1000.0, 4.0, log=True),
         "text_weight": Range(0.3, 8.0, 2.0, log=True),
         "min_level_rows": Range(1, 20, 1, log=True),

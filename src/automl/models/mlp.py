@@ -63,8 +63,9 @@ class MLP(Family):
     dense = True
     losses = ("l2", "l1", "huber", "poisson")
     promise = 1.5
+    most_paces = 40
     prefers: ClassVar = {"ordinals": "ordinal+native"}
-    space: ClassVar = {
+    space = {
         "width": Range(32, 512, 128, log=True),
         "layers": Range(1, 4, 3),
         "learning_rate": Range(0.0005, 0.02, 0.004, log=True),

@@ -59,16 +59,20 @@ class Trainer:
 
     def train(self, steps: int, batch_size: int) -> Weights:
         """Take more steps. Returns views of the averaged weights, which later steps change."""
-        for rows in self._batches(steps, batch_size):
-            numbers, waves, levels, labels, weights = (
-                torch.from_numpy(a[rows]) for a in self._arrays
-            )
-            table = self._weights["levels"]
-            vectors = table.index_select(0, levels.reshape(-1))
-            scores = forward(self._weights, numbers, waves, vectors, torch, self._activate)
-            (self._loss(scores, labels) @ weights / len(rows)).backward()
-            self._step()
+        # Weights that decay towards zero would otherwise slow every step tenfold.
+        torch.set_flush_denormal(True)
+        try:
+            for rows in self._batches(steps, batch_size):
+                self._learn(*(torch.from_numpy(each[rows]) for each in self._arrays))
+        finally:
+            torch.set_flush_denormal(False)
         return {name: each.numpy() for name, each in self._average.items()}
+
+    def _learn(self, numbers: Any, waves: Any, levels: Any, labels: Any, weights: Any) -> None:
+        vectors = self._weights["levels"].index_select(0, levels.reshape(-1))
+        scores = forward(self._weights, numbers, waves, vectors, torch, self._activate)
+        (self._loss(scores, labels) @ weights / len(labels)).backward()
+        self._step()
 
     def _batches(self, steps: int, size: int) -> Iterator[Array]:
         for _ in range(steps):

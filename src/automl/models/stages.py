@@ -14,7 +14,6 @@ from automl.arrays import Array
 from automl.features.matrix import Matrix
 
 _GROWTH = 1.13
-_MOST_PACES = 150
 _FEW_ROWS = 2000
 _KEPT_SPAN = 5
 _KEPT_CELLS = 4_000_000
@@ -24,9 +23,8 @@ class CutShortError(Exception):
     """The deadline came before the fit ended."""
 
 
-def checkpoints(pace: float, last: int | None = None) -> list[int]:
-    """Rounds that grow by a fixed ratio, ending at `last` or at the most that any fit may take."""
-    last = last or math.ceil(_MOST_PACES * pace)
+def checkpoints(pace: float, last: int) -> list[int]:
+    """Rounds that grow by a fixed ratio, ending at `last`."""
     rounds = [max(1, round(pace / 3))]
     while rounds[-1] < last:
         rounds.append(math.ceil(max(rounds[-1] * _GROWTH, rounds[-1] + pace / 5)))

@@ -42,7 +42,7 @@ class SVM(Family):
         "phrases": "target+count+words_svd",
         "codes": "target+count",
     }
-    space: ClassVar = {
+    space = {
         "C": Range(0.05, 100.0, 1.5, log=True),
         "gamma": Range(0.02, 5.0, 0.4, log=True),
         "epsilon": Range(0.01, 0.5, 0.1, log=True),

@@ -55,7 +55,7 @@ class XGBoost(Family):
     losses = tuple(_OBJECTIVES)
     promise = 1.2
     prefers: ClassVar = {"categories": "ordinal+target"}
-    space: ClassVar = {
+    space = {
         "learning_rate": Range(0.005, 0.5, 0.05, log=True),
         "max_depth": Range(2, 12, 6),
         "min_child_weight": Range(0.01, 50.0, 2.0, log=True),

@@ -1,24 +1,20 @@
 """Every trial of a study, the best first."""
 
+from collections import Counter
 from typing import Any
 
-from optuna.trial import TrialState
-from rich.console import Console
-from rich.table import Table
-
-from automl.report.text import figure, printable
-from automl.search.history import Record
-from automl.store.database import read_trials
+from automl.report.listings import print_table, say
+from automl.report.text import figure, headline
+from automl.search.history import STATES, read_records
 from automl.store.folder import StudyFolder
 
-STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 _SHOWN = 20
 
 
 def leaderboard(folder: StudyFolder) -> list[dict[str, Any]]:
     weights = {member["trial"]: member["weight"] for member in folder.summary().get("members", [])}
     sign = -1 if folder.description()["maximise"] else 1
-    records = [Record.of(trial) for trial in read_trials(folder.database)]
+    records = read_records(folder)
     records.sort(key=lambda record: (record.score is None, sign * (record.score or 0)))
     return [
         {
@@ -39,31 +35,26 @@ def leaderboard(folder: StudyFolder) -> list[dict[str, Any]]:
     ]
 
 
-def print_leaderboard(folder: StudyFolder) -> None:
-    rows, console = leaderboard(folder), Console(highlight=False, markup=False, emoji=False)
-    metric = printable(folder.description()["identity"]["aspects"]["metric"])
-    table = Table("trial", "model", metric, "weight", "seconds", "origin", box=None)
+def print_leaderboard(folder: StudyFolder, rows: list[dict[str, Any]]) -> None:
+    metric = folder.description()["identity"]["aspects"]["metric"]
     complete = [row for row in rows if row["state"] == "complete"]
-    for row in (row for rank, row in enumerate(complete) if rank < _SHOWN or row["weight"]):
-        weight = f"{row['weight']:.0%}" if row["weight"] else ""
-        table.add_row(
-            str(row["trial"]),
-            row["model"],
-            figure(row["score"]),
-            weight,
-            f"{row['seconds']:.1f}",
-            row["origin"],
-        )
-    console.print(table)
+    shown = [row for rank, row in enumerate(complete) if rank < _SHOWN or row["weight"]]
+    print_table(["trial", "model", metric, "weight", "seconds", "origin"], map(_cells, shown))
     pruned = sum(row["state"] == "pruned" for row in rows)
-    console.print(
-        f"{len(rows)} trials: {len(complete)} complete, {pruned} pruned. --json lists them all."
-    )
-    causes = [row["cause"] for row in rows if row["cause"]]
-    for cause in dict.fromkeys(causes):
-        console.print(printable(f"{causes.count(cause)} failed: {cause}"))
-    if estimate := folder.summary().get("estimate"):
-        console.print(
-            "The top scores are flattered by selection. The ensemble's corrected estimate is "
-            f"{figure(estimate['value'])} ({figure(estimate['low'])} to {figure(estimate['high'])})."
-        )
+    say(f"{len(rows)} trials: {len(complete)} complete, {pruned} pruned. --json lists them all.")
+    for cause, count in Counter(row["cause"] for row in rows if row["cause"]).most_common():
+        say(f"{count} failed: {cause}")
+    if summary := folder.summary():
+        say(f"The top scores are flattered by selection. {headline(summary)}")
+
+
+def _cells(row: dict[str, Any]) -> list[Any]:
+    weight = f"{row['weight']:.0%}" if row["weight"] else ""
+    return [
+        row["trial"],
+        row["model"],
+        figure(row["score"]),
+        weight,
+        f"{row['seconds']:.1f}",
+        row["origin"],
+    ]

@@ -16,6 +16,7 @@ from automl.search.history import Record
 from automl.search.standings import Standings
 
 _PLAIN_EVERY = 5.0
+_TIMELINE_POINTS = 200
 
 
 class Progress(AbstractContextManager["Progress"]):
@@ -32,6 +33,9 @@ class Progress(AbstractContextManager["Progress"]):
         self._last_shown = 0.0
         self.maximise = False
         self.stage = "searching"
+        self.timeline: list[list[float]] = []
+        """Seconds over all the study's runs, the best single score, and the ensemble's."""
+        self._earlier_seconds = 0.0
 
     def __exit__(self, *_: object) -> None:
         self.stop_live()
@@ -42,8 +46,10 @@ class Progress(AbstractContextManager["Progress"]):
             f"Run started {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(self._clock.started))}"
         )
 
-    def start_live(self, earlier: list[Record]) -> None:
+    def start_live(self, earlier: list[Record], timeline: list[list[float]]) -> None:
         self._states.update(record.state for record in earlier)
+        self.timeline = list(timeline)
+        self._earlier_seconds = timeline[-1][0] if timeline else 0.0
         if self._console.is_terminal and not self._console.quiet:
             self._live = Live(
                 get_renderable=self._line,
@@ -59,7 +65,9 @@ class Progress(AbstractContextManager["Progress"]):
             self._live = None
 
     def note(self, message: str, style: str | None = None) -> None:
-        self._console.print(printable(message), style=style)
+        self._console.print(
+            printable(message), style="yellow" if message.startswith("Warning") else style
+        )
         self._write(message)
 
     def trial_ended(self, record: Record, standings: Standings) -> None:
@@ -68,19 +76,24 @@ class Progress(AbstractContextManager["Progress"]):
             TrialState.COMPLETE: f"scored {figure(record.score)}",
             TrialState.PRUNED: f"pruned after {record.folds} folds",
         }.get(record.state, f"failed: {record.cause}")
-        self._write(
-            f"Trial {record.number} ({record.family}, {record.origin}) {outcome} in {record.seconds:.1f} s"
-        )
-        if standings.candidates:
-            best = (max if self.maximise else min)(
-                standings.candidates, key=lambda each: each.score
-            )
-            self._scores = f" | best single {figure(best.score)} ({best.recipe.family}) | ensemble {figure(standings.score)}"
-        if not self._live and time.time() > self._last_shown + max(
-            _PLAIN_EVERY, self._clock.elapsed / 20
-        ):
+        trial = f"Trial {record.number} ({record.family}, {record.origin})"
+        self._write(f"{trial} {outcome} in {record.seconds:.1f} s")
+        if standings.score is not None and record.state == TrialState.COMPLETE:
+            self._note_scores(standings, standings.score)
+        pause = max(_PLAIN_EVERY, self._clock.elapsed / 20)
+        if not self._live and time.time() > self._last_shown + pause:
             self._last_shown = time.time()
             self._console.print(self._line())
+
+    def _note_scores(self, standings: Standings, ensemble: float) -> None:
+        best = (max if self.maximise else min)(standings.candidates, key=lambda each: each.score)
+        single = f"best single {figure(best.score)} ({best.recipe.family})"
+        self._scores = f" | {single} | ensemble {figure(ensemble)}"
+        self.timeline.append(
+            [round(self._earlier_seconds + self._clock.elapsed, 1), best.score, ensemble]
+        )
+        if len(self.timeline) > _TIMELINE_POINTS:
+            self.timeline = self.timeline[::2]
 
     def _line(self) -> Text:
         clock, states = self._clock, self._states
@@ -89,9 +102,10 @@ class Progress(AbstractContextManager["Progress"]):
             if clock.budget
             else f"{duration(clock.elapsed)} in"
         )
-        trials = f"{states.total()} trials ({states[TrialState.PRUNED]} pruned, {states[TrialState.FAIL]} failed)"
+        ended = f"{states[TrialState.PRUNED]} pruned, {states[TrialState.FAIL]} failed"
         stage = "stopping" if clock.interrupted else self.stage
-        return Text.assemble((timing, "bold"), f" | {stage} | {trials}{self._scores}")
+        rest = f" | {stage} | {states.total()} trials ({ended}){self._scores}"
+        return Text.assemble((timing, "bold"), rest)
 
     def _write(self, line: str) -> None:
         self._unlogged.append(f"{self._clock.elapsed:8.1f}  {printable(line)}\n")

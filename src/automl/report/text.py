@@ -5,6 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+_FILES = (
+    "submission.csv",
+    "report.html",
+    "model",
+    "oof.csv",
+    "summary.json",
+    "study.db",
+    "run.log",
+)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -31,25 +40,31 @@ def duration(seconds: float) -> str:
     return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
 
 
-def last_screen(summary: dict[str, Any], folder: Path) -> Iterator[tuple[str, str | None]]:
+def interval(estimate: dict[str, float]) -> str:
+    return f"95% interval {figure(estimate['low'])} to {figure(estimate['high'])}"
+
+
+def headline(summary: dict[str, Any]) -> str:
+    metric, estimate = summary["metric"], summary["estimate"]
+    return f"Estimated {metric} on new rows: {figure(estimate['value'])} ({interval(estimate)})"
+
+
+def last_screen(summary: dict[str, Any], folder: Path | None) -> Iterator[tuple[str, str | None]]:
     """Lines, each with its style."""
-    estimate, trials = summary["estimate"], summary["trials"]
-    interval = f"95% interval {figure(estimate['low'])} to {figure(estimate['high'])}"
     yield "", None
-    yield (
-        f"Estimated {summary['metric']} on new rows: {figure(estimate['value'])} ({interval})",
-        "bold green",
-    )
+    yield headline(summary), "bold green"
     yield f"A constant would score {figure(summary['constant_score'])}.", None
     if not beats_constant(summary):
-        yield (
-            "The model is not clearly better than a constant: these columns say little about the target.",
-            "yellow",
-        )
-    counts = ", ".join(f"{trials[state]} {state}" for state in ("complete", "pruned", "failed"))
-    yield f"Trials: {counts}; {trials['fold_fits']} fold fits.", None
+        yield "Warning: the model is not clearly better than a constant.", None
+    if summary["holdout_score"] is not None:
+        yield f"On the holdout it scores {figure(summary['holdout_score'])}.", None
+    if "latency_seconds" in summary:
+        yield f"One row takes {1000 * summary['latency_seconds']:.1f} ms to predict.", None
+    if trials := summary.get("trials"):
+        counts = ", ".join(f"{trials[state]} {state}" for state in ("complete", "pruned", "failed"))
+        yield f"Trials: {counts}; {trials['fold_fits']} fold fits.", None
     yield (
-        f"Members of the {summary['combiner']} (a single trial's score is flattered by selection):",
+        f"Members of the {summary['combiner']} (their own scores are flattered by selection):",
         None,
     )
     for member in summary["members"]:
@@ -58,19 +73,31 @@ def last_screen(summary: dict[str, Any], folder: Path) -> Iterator[tuple[str, st
             f"  {member['weight']:4.0%}  {name}{figure(member['score']):<11}{member['origin']}",
             None,
         )
-    files = (
-        "submission.csv",
-        "report.html",
-        "model",
-        "oof.csv",
-        "summary.json",
-        "study.db",
-        "run.log",
-    )
-    present = ", ".join(name for name in files if (folder / name).exists())
-    yield f"Files in {folder.as_posix()}/: {present}", "bold"
+    if folder is not None:
+        present = ", ".join(name for name in _FILES if (folder / name).exists())
+        yield f"Files in {folder.as_posix()}/: {present}", "bold"
+
+
+def dashboard_note(summary: dict[str, Any]) -> str:
+    """Markdown. Indented as code, so that nothing in it is taken for markup."""
+    return "\n".join(f"    {printable(line)}" for line, _ in last_screen(summary, None))
 
 
 def beats_constant(summary: dict[str, Any]) -> bool:
     estimate, constant = summary["estimate"], summary["constant_score"]
     return bool(estimate["low"] > constant if summary["maximise"] else estimate["high"] < constant)
+
+
+def verdict(choice: Any) -> str:
+    """Of an `explain.choices.Verdict`."""
+    if choice.winner is None:
+        return "no evidence" + (f" ({choice.leader} or {choice.against})" if choice.pairs else "")
+    if isinstance(choice.winner, bool):
+        return "helps" if choice.winner else "harms"
+    return f"{choice.winner} beats {choice.against}"
+
+
+def margin(choice: Any) -> str:
+    if choice.high is None:
+        return ""
+    return f"{choice.margin:.3g} \u00b1 {choice.high - choice.margin:.2g}"

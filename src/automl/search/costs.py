@@ -20,6 +20,7 @@ _WIDTHS = {
     "weekly": 2,
     "cycles": 8,
     "svd": 30,
+    "embedding": 50,
     "rotations": 6,
     "clusters": 12,
     "neighbours": 6,

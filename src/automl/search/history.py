@@ -1,15 +1,28 @@
 """What the search remembers of each trial, in memory and as Optuna's user attributes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
+from automl.store.database import read_trials
+from automl.store.folder import StudyFolder
 from automl.workers.crew import CUT_SHORT
 
+STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+TOO_SLOW = "too slow for the time that was left"
+TOO_SLOW_TO_PREDICT = "too slow for --max-latency"
 KILLED = "the run was stopped before it ended"
 
-_DETAILS = ("learner_seconds", "feature_seconds", "rounds_run", "share", "loss")
+_DETAILS = (
+    "learner_seconds",
+    "feature_seconds",
+    "rounds_run",
+    "share",
+    "loss",
+    "seed",
+    "fold_scores",
+)
 
 
 @dataclass
@@ -27,6 +40,9 @@ class Record:
     rounds: int | None = None
     rounds_run: int | None = None
     share: float = 1.0
+    seed: int = 0
+    fold_scores: list[float] = field(default_factory=list)
+    """Of a complete trial, at its final rounds."""
     learner_seconds: float = 0.0
     """For one fold, as is the next."""
     feature_seconds: float = 0.0
@@ -48,6 +64,10 @@ class Record:
     @property
     def was_interrupted(self) -> bool:
         return self.cause in (CUT_SHORT, KILLED)
+
+    @property
+    def was_too_slow(self) -> bool:
+        return self.cause in (TOO_SLOW, TOO_SLOW_TO_PREDICT)
 
     def attributes(self) -> dict[str, Any]:
         """Each attribute is a write, so those that only a resumed search reads share one."""
@@ -76,3 +96,7 @@ class Record:
             cause=attributes.get("cause"),
             **attributes.get("details", {}),
         )
+
+
+def read_records(folder: StudyFolder) -> list[Record]:
+    return [*map(Record.of, read_trials(folder.database))] if folder.database.exists() else []

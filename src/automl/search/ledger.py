@@ -6,24 +6,24 @@ from math import isfinite
 import optuna
 from optuna.trial import TrialState
 
+from automl.features.plugin import TREATMENTS
+from automl.models import FAMILIES
 from automl.search.history import KILLED, Record
 from automl.search.pruner import PairedPruner
 from automl.search.sampler import PortfolioSampler
-from automl.search.space import Space
 from automl.store import database
 from automl.store.folder import StudyFolder
 from automl.store.trials import TrialFiles
 from automl.task.task import Judge
+from automl.trial.recipe import Recipe
 
 
 class Ledger(AbstractContextManager["Ledger"]):
     """Open it only while holding the folder's lock: it fails trials that were left running."""
 
-    def __init__(
-        self, folder: StudyFolder, space: Space, sampler: PortfolioSampler, judge: Judge
-    ) -> None:
+    def __init__(self, folder: StudyFolder, sampler: PortfolioSampler, judge: Judge) -> None:
         self.sampler, self.pruner = sampler, PairedPruner(judge)
-        self._distributions = database.widen(folder.database, space.distributions())
+        self._distributions = database.widen(folder.database, sampler.space.distributions())
         self._storage = database.open_storage(folder.database)
         existing = self._storage.get_all_studies()
         self.study = optuna.create_study(
@@ -40,7 +40,9 @@ class Ledger(AbstractContextManager["Ledger"]):
         self.next_number = len(self.records)
         self.files = TrialFiles(folder.path / "trials")
         complete = [r.number for r in self.records if r.score is not None and isfinite(r.score)]
-        self.candidates, self.damaged = self.files.load(complete)
+        loaded, self.damaged = self.files.load(complete)
+        # Those of a plug-in that this run was not given stay on disk, unused.
+        self.candidates = [each for each in loaded if _can_be_fitted(each.recipe)]
         for record in self.records:
             if record.number not in self.damaged:
                 sampler.learn(record)
@@ -62,7 +64,19 @@ class Ledger(AbstractContextManager["Ledger"]):
             trial.set_user_attr(key, value)
         self.study.tell(trial, record.score, record.state)
 
+    def set_note(self, markdown: str) -> None:
+        """In the attributes where optuna-dashboard keeps one; importing it would take a second."""
+        study_id = self._storage.get_study_id_from_name(self.study.study_name)
+        version = self._storage.get_study_system_attrs(study_id).get("dashboard:note_ver", 0)
+        self._storage.set_study_system_attr(study_id, "dashboard:note_str:0", markdown[:2000])
+        self._storage.set_study_system_attr(study_id, "dashboard:note_ver", version + 1)
+
     def _fail_abandoned(self) -> None:
         for trial in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
             self._storage.set_trial_user_attr(trial._trial_id, "cause", KILLED)
             self.study.tell(trial.number, state=TrialState.FAIL)
+
+
+def _can_be_fitted(recipe: Recipe) -> bool:
+    steps = {step for each in recipe.treatments for step in each.encoding.split("+")}
+    return recipe.family in FAMILIES and steps & recipe.plugins.keys() <= TREATMENTS.keys()

@@ -11,8 +11,7 @@ import numpy as np
 from optuna.trial import TrialState
 
 from automl.clock import Clock
-from automl.search.costs import Costs
-from automl.search.history import Record
+from automl.search.history import TOO_SLOW, TOO_SLOW_TO_PREDICT, Record
 from automl.search.ledger import Ledger
 from automl.search.race import Race
 from automl.search.sampler import Purse
@@ -43,19 +42,20 @@ class Limits:
     trials: int | None
     reserve: Callable[[Sequence[Candidate], Sequence[float]], float]
     """The seconds that finishing will take with these members and weights."""
+    row_seconds: float | None = None
+    """The most that a trial may take to predict one row."""
 
 
 class Search:
     def __init__(
         self,
         ledger: Ledger,
-        costs: Costs,
         judge: Judge,
         crew: Crew,
         limits: Limits,
         watcher: Watcher,
     ) -> None:
-        self._ledger, self._costs, self._judge = ledger, costs, judge
+        self._ledger, self._costs, self._judge = ledger, ledger.sampler.costs, judge
         self._crew, self._limits, self._watcher = crew, limits, watcher
         self._clock, self._timed = limits.clock, limits.clock.budget is not None
         self._folds = len(judge.fold_rows)
@@ -143,7 +143,6 @@ class Search:
         if proposal is None:
             self._out_of_ideas = bool(self._races)
             return None
-        proposal.record.share = self._costs.share
         race = Race(
             self._ledger.open(proposal.record),
             proposal,
@@ -180,8 +179,7 @@ class Search:
     def _launch(self, slot: int, race: Race, fold: int) -> None:
         race.waiting.remove(fold)
         race.running += 1
-        seed = (self._judge.task.seed + 1000 * race.record.number + fold) % 2**31
-        job = Job(race.recipe, fold, seed, race.record.share)
+        job = Job(race.recipe, fold, times_one_row=self._limits.row_seconds is not None)
         ticket = Ticket(
             Bench.fit,
             (job,),
@@ -219,7 +217,9 @@ class Search:
         hopeless = self._ledger.pruner.weigh(
             race.record.number, race.record.family, rows, predictions, standings, is_dear
         )
-        if hopeless and race.trial.should_prune():
+        if self._is_too_slow_to_predict(fit):
+            self._fail(race, TOO_SLOW_TO_PREDICT)
+        elif hopeless and race.prunable and race.trial.should_prune():
             rival = standings.champions.get(race.record.family)
             if rival is not None:
                 gap = self._judge.mean_loss(predictions, rows) - self._judge.mean_loss(
@@ -229,6 +229,13 @@ class Search:
             self._close(race, TrialState.PRUNED)
         elif self._timed and len(race.fits) == 1 and race.waiting:
             self._fit_into_time(race)
+
+    def _is_too_slow_to_predict(self, fit: FoldFit) -> bool:
+        """Until some trial is quick enough, one that is the quickest so far goes on."""
+        if self._limits.row_seconds is None:
+            return False
+        quickest = min((each.row_seconds for each in self.standings.candidates), default=math.inf)
+        return fit.timing.one_row > max(self._limits.row_seconds, quickest)
 
     def _fit_into_time(self, race: Race) -> None:
         """The probe has shown what a fold costs. Shorten the trial, or give it up, if need be."""
@@ -240,7 +247,7 @@ class Search:
             and share < 0.8
             and self.standings.candidates
         ):
-            self._fail(race, "too slow for the time that was left")
+            self._fail(race, TOO_SLOW)
 
     def _complete(self, race: Race) -> None:
         candidate = race.candidate()

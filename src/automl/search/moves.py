@@ -9,6 +9,7 @@ import optuna
 from automl.features.treatments import DROP
 from automl.models import FAMILIES
 from automl.models.family import Choice, Range
+from automl.models.inputs import LOG_LINKED
 from automl.search.history import Record
 from automl.search.space import Dimension, Point, Sketch, Space, distribution
 
@@ -30,7 +31,7 @@ class Mover:
         """TPE within the family once it has enough trials; until then, and at times, a nudge."""
         own = self._hyperparameters(parent["model"])
         past = [r for r in self.records if r.family == parent["model"] and r.loss is not None]
-        if len(past) >= _TPE_NEEDS and self.random.random() < 0.5:
+        if own and len(past) >= _TPE_NEEDS and self.random.random() < 0.5:
             return self._tpe(own, [r for r in past[-_TPE_REMEMBERS:] if set(own) <= set(r.point)])
         names = self.random.permutation([*own])[: self.random.integers(2, 5)].tolist()
         return {name: self._nudged(own[name], parent[name]) for name in names}
@@ -68,16 +69,23 @@ class Mover:
         slot = self.space.slots[self.random.integers(len(self.space.slots))]
         return {slot.encoding(FAMILIES[parent["model"]].dense): DROP}
 
+    def switch(self, parent: Point) -> Point:
+        """One of the user's features on or off."""
+        dimensions, switches = self.space.dimensions(parent["model"]), self.space.task.switches
+        if not switches:
+            return {}
+        name = f"feature.{switches[self.random.integers(len(switches))].name}"
+        return {name: self._other(dimensions[name], parent[name])}
+
     def target(self, parent: Point) -> Point:
         if "target.loss" not in parent:
             return {}
         dimensions = self.space.dimensions(parent["model"])
         name = "target.loss" if self.random.random() < 0.6 else "target.transform"
         change = {name: self._other(dimensions[name], parent[name])}
-        # These losses take the logarithm themselves.
-        return change | (
-            {"target.transform": "none"} if change[name] in ("poisson", "tweedie") else {}
-        )
+        # A loss with a log link allows no transform, so it has to go for one to be tried.
+        linked = name == "target.transform" and parent["target.loss"] in LOG_LINKED
+        return change | ({"target.loss": dimensions["target.loss"].default} if linked else {})
 
     def transfer(self, parent: Point) -> Point:
         """The features and target that did best under another family."""
@@ -105,8 +113,13 @@ class Mover:
 
     def _hyperparameters(self, name: str) -> dict[str, Dimension]:
         """The learning rate is set by the time there is, so it is not among them."""
-        family = FAMILIES[name]
-        return {f"{name}.{key}": each for key, each in family.space.items() if key != family.rate}
+        rate = f"{name}.{FAMILIES[name].rate}"
+        dimensions = self.space.dimensions(name).items()
+        return {
+            key: each
+            for key, each in dimensions
+            if key.startswith((f"{name}.", "plugin.")) and key != rate
+        }
 
     def _other(self, dimension: Dimension, value: object) -> object:
         options = [each for each in getattr(dimension, "options", ()) if each not in (value, DROP)]
@@ -148,6 +161,7 @@ MOVES: dict[str, tuple[Callable[[Mover, Point], Point], float]] = {
     "drop": (Mover.drop, 0.8),
     "target": (Mover.target, 0.8),
     "transfer": (Mover.transfer, 0.6),
+    "switch": (Mover.switch, 2.5),
     "leap": (Mover.leap, 1.0),
 }
 """Each move, and how often it is made before any evidence."""

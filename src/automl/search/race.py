@@ -19,7 +19,7 @@ class Race:
         self, trial: Trial, proposal: Proposal, judge: Judge, first_fold: int, seconds: float
     ) -> None:
         self.trial, self.record, self.recipe = trial, proposal.record, proposal.recipe
-        self.allowance, self._judge = proposal.allowance, judge
+        self.allowance, self.prunable, self._judge = proposal.allowance, proposal.prunable, judge
         folds = len(judge.fold_rows)
         self.waiting = [(first_fold + step) % folds for step in range(folds)]
         self.running = 0
@@ -82,6 +82,7 @@ class Race:
         decided = predictions
         if judge.metric.needs_labels and (judge.metric.balance or judge.metric.ordered):
             decided = judge.tuned_decision(predictions)(predictions)
+        self.record.fold_scores = [judge.score(decided[rows], rows) for rows in judge.fold_rows]
         predicting = sum(fit.timing.predict for fit in fits) / len(predictions)
         return Candidate(
             self.record.number,
@@ -90,9 +91,9 @@ class Race:
             predictions,
             judge.score(decided),
             judge.mean_loss(predictions),
-            self.record.share,
             median(fit.seconds_at(rounds) for fit in fits),
             self.record.feature_seconds,
             predicting,
+            fits[0].timing.one_row,
             len(fits[0].pipeline.model),
         )

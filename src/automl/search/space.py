@@ -12,16 +12,25 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from automl.features import treatments
+from automl.declarations import ColumnOptions
+from automl.errors import InputError, suggest
+from automl.features import plugin, treatments
 from automl.models import FAMILIES
 from automl.models.family import Choice, Family, Range
+from automl.models.inputs import LOG_LINKED
+from automl.search import wishes
+from automl.settings import Settings
 from automl.table.profile import Profile
+from automl.table.read import Header
 from automl.task.task import Task
 from automl.trial.recipe import Recipe, Treatment
 
 Point = dict[str, Any]
 """A value for each parameter of one family's trials."""
 Dimension = Range | Choice
+
+FIXED_KEYS = ("rounds", "seed")
+"""What an enqueued recipe may set besides its parameters."""
 
 _COLUMN_PARAMETERS = 30
 """Storage costs half a millisecond a parameter, and the dashboard stalls at hundreds."""
@@ -64,63 +73,97 @@ class Sketch:
     found: Mapping[str, Any] = field(default_factory=dict)
 
 
-def choose_own_columns(task: Task, importance: Mapping[str, float]) -> list[str]:
-    """As many of the most important columns as leave a trial with about 50 parameters."""
-    own: list[str] = []
-    for name in importance:
-        slots = _slots(task, [*own, name])
-        if (
-            sum(1 + (len(treatments.cleanings(s.group, s.profile)) > 1) for s in slots)
-            > _COLUMN_PARAMETERS
-        ):
-            break
-        own.append(name)
-    return own
-
-
-def _slots(task: Task, own: Sequence[str]) -> list[Slot]:
-    # "." and ":" keep a column's parameter apart from a group's, whatever the column is called.
-    slots = [Slot(f".{n}", task.profiles[n].group, [n], task.profiles[n]) for n in own]
-    for group in treatments.MENUS:
-        rest = [
-            n for n, profile in task.profiles.items() if profile.group == group and n not in own
-        ]
-        slots += [Slot(f":{group}", group, rest)] if rest else []
-    return slots
-
-
 class Space:
-    def __init__(self, task: Task, own_columns: Sequence[str]) -> None:
-        self.task, self.slots = task, _slots(task, own_columns)
+    def __init__(self, task: Task, ranked: Sequence[str], settings: Settings) -> None:
+        """`ranked` are the most important columns, in order."""
+        wishes.check_families(settings.families)
+        self.task, self._settings = task, settings
+        header = Header(task.profiles)
+        self._options = {
+            own: each for n, each in settings.columns.items() if (own := header.find(n))
+        }
+        self.slots = self._slots(self._own_columns(ranked))
         self._signed = bool(task.truth.min() < 0)
         self.dimensions = cache(self._dimensions)
 
+    def _own_columns(self, ranked: Sequence[str]) -> list[str]:
+        """The most important, while a trial has about 50 parameters; then the user's own."""
+        profiles, switches = self.task.profiles, self.task.switches
+        shared = {column for each in switches if not each.own_treatment for column in each.columns}
+        room = max(_COLUMN_PARAMETERS - len(switches), _COLUMN_PARAMETERS // 3)
+        own: list[str] = []
+        for name in (each for each in ranked if each not in shared):
+            slots = self._slots([*own, name])
+            if sum(1 + (len(treatments.cleanings(s.group, s.profile)) > 1) for s in slots) > room:
+                break
+            own.append(name)
+        own += [
+            n
+            for n, each in self._options.items()
+            if each.clean or each.trees or each.dense or each.force
+        ]
+        own += [column for each in switches if each.own_treatment for column in each.columns]
+        own += [name for name, profile in profiles.items() if profile.has_vectors]
+        own += [
+            key.split(".", 1)[-1]
+            for recipe in self._settings.enqueue
+            for key in map(_unclean, flattened(recipe))
+            if key.startswith(("trees.", "dense."))
+        ]
+        return [name for name in dict.fromkeys(own) if name in profiles]
+
+    def _slots(self, own: Sequence[str]) -> list[Slot]:
+        # "." and ":" keep a column's parameter apart from a group's, whatever its name.
+        profiles = self.task.profiles
+        slots = [Slot(f".{n}", profiles[n].group, [n], profiles[n]) for n in own]
+        for group in treatments.MENUS:
+            rest = [n for n, profile in profiles.items() if profile.group == group and n not in own]
+            slots += [Slot(f":{group}", group, rest)] if rest else []
+        return slots
+
     def _dimensions(self, name: str) -> dict[str, Dimension]:
         """The parameters of one family's trials, with the choices open to that family."""
-        family = FAMILIES[name]
+        family, limits = FAMILIES[name], self._settings.families.get(name, {})
         dimensions: dict[str, Dimension] = {"model": Choice((name,))}
-        dimensions |= {f"{name}.{key}": each for key, each in family.space.items()}
+        for key, each in family.space.items():
+            dimensions[f"{name}.{key}"] = wishes.narrowed(f"{name}.{key}", each, limits.get(key))
         for slot in self.slots:
-            encodings = treatments.encodings(slot.group, family.dense, slot.profile)
+            encodings, cleanings = self._menu(slot, family.dense)
             dimensions[slot.encoding(family.dense)] = Choice(encodings)
-            cleanings = treatments.cleanings(slot.group, slot.profile)
-            if len(cleanings) > 1:
+            if len(treatments.cleanings(slot.group)) > 1:
                 dimensions[slot.cleaning(family.dense)] = Choice(cleanings)
-        dimensions |= {
-            f"place.{p.name}": Choice(treatments.PLACE_ENCODINGS) for p in self.task.places
-        }
+        for switch in self.task.switches:
+            forced = any(self._options[c].force for c in switch.columns if c in self._options)
+            options = [
+                option for option, columns in switch.options.items() if columns or not forced
+            ]
+            dimensions[f"feature.{switch.name}"] = Choice(tuple(options))
+        for place in self.task.places:
+            dimensions[f"place.{place.name}"] = Choice(treatments.PLACE_ENCODINGS)
+        for plugged in plugin.TREATMENTS.values():
+            dimensions |= {
+                f"plugin.{plugged.name}.{key}": each for key, each in plugged.space.items()
+            }
         dimensions |= {f"found.{key}": each for key, each in _FOUND.items()}
         return dimensions | (
             self._target_dimensions(family) if self.task.target.is_regression else {}
         )
 
+    def _menu(self, slot: Slot, dense: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        if slot.profile is None:
+            return treatments.encodings(slot.group, dense), treatments.cleanings(slot.group)
+        options = self._options.get(slot.profile.name) or ColumnOptions.model_validate({})
+        return wishes.encodings_for(slot.profile, dense, options), wishes.cleanings_for(
+            slot.profile, options
+        )
+
     def _target_dimensions(self, family: Family) -> dict[str, Dimension]:
-        loss = self.task.loss
-        transforms = [
-            "log" if loss.logarithmic else "none",
-            *([] if self._signed else ["none", "log", "sqrt"]),
-        ]
-        usable = [n for n in family.losses if not (self._signed and n in ("poisson", "tweedie"))]
+        loss, positive = self.task.loss, not self._signed
+        transforms = ["log" if loss.logarithmic else "none", *["none", "log", "sqrt"] * positive]
+        if self.task.baseline:
+            usual = "log_residual" if loss.logarithmic else "relative"
+            transforms = [usual, *transforms, "relative", "residual", *["log_residual"] * positive]
+        usable = [name for name in family.losses if positive or name not in LOG_LINKED]
         losses = sorted(usable, key=lambda name: name != loss.objective)
         return {
             "target.transform": Choice((*dict.fromkeys(transforms),)),
@@ -141,56 +184,100 @@ class Space:
 
     def point(self, sketch: Sketch) -> Point:
         family = FAMILIES[sketch.family]
-        wishes = {f"{family.name}.{key}": value for key, value in sketch.params.items()}
-        wishes |= {f"found.{key}": value for key, value in sketch.found.items()}
-        wishes |= {
+        wanted = {f"{family.name}.{key}": value for key, value in sketch.params.items()}
+        wanted |= {f"found.{key}": value for key, value in sketch.found.items()}
+        wanted |= {
             f"place.{place.name}": sketch.encodings.get("places") for place in self.task.places
         }
         for slot in self.slots:
             encoding = sketch.encodings.get(slot.group) or family.prefers.get(slot.group)
             if encoding:
-                wishes[slot.encoding(family.dense)] = treatments.suited(encoding, slot.profile)
-            wishes[slot.cleaning(family.dense)] = treatments.usual_cleaning(
+                wanted[slot.encoding(family.dense)] = treatments.suited(encoding, slot.profile)
+            wanted[slot.cleaning(family.dense)] = treatments.usual_cleaning(
                 slot.group, family.dense
             )
-        return self.completed(family.name, wishes)
+        return self.completed(family.name, wanted)
 
-    def completed(self, family: str, wishes: Mapping[str, Any]) -> Point:
-        """A point of `family` that grants those wishes it can, and has defaults elsewhere."""
+    def enqueued(self, recipe: Mapping[str, Any]) -> Point:
+        """The point of a recipe that the user wrote. What it leaves out takes its default."""
+        given = {key: value for key, value in flattened(recipe).items() if key not in FIXED_KEYS}
+        family = str(given.get("model"))
+        if family not in FAMILIES:
+            raise InputError(f"An enqueued recipe needs its `model`. {suggest(family, FAMILIES)}")
+        dimensions = self.dimensions(family)
+        for key, value in given.items():
+            if key not in dimensions:
+                raise InputError(
+                    f"A {family} recipe has no parameter {key!r}. {suggest(key, dimensions)}"
+                )
+            wishes.check_value(key, dimensions[key], value)
+        return self.completed(family, self.point(Sketch(family)) | given)
+
+    def completed(self, family: str, wanted: Mapping[str, Any]) -> Point:
+        """A point of `family` with those of the values that it can have, and defaults elsewhere."""
         point = {}
         for name, dimension in self.dimensions(family).items():
-            wish = wishes.get(name, dimension.default)
+            value = wanted.get(name, dimension.default)
             if isinstance(dimension, Choice):
-                point[name] = wish if wish in dimension.options else dimension.default
+                point[name] = value if value in dimension.options else dimension.default
             else:
-                bounded = min(max(wish, dimension.low), dimension.high)
-                point[name] = (
-                    round(bounded) if isinstance(dimension.low, int) else float(f"{bounded:.3g}")
-                )
+                rounded = round(value) if isinstance(dimension.low, int) else float(f"{value:.3g}")
+                point[name] = min(max(rounded, dimension.low), dimension.high)
         if not point["found.crosses"]:
             point["found.encoding"] = _FOUND["encoding"].default
+        if point.get("target.loss") in LOG_LINKED:
+            # These take the logarithm themselves, and need amounts of 0 or more.
+            point["target.transform"] = "none"
         return point
 
     def recipe(self, point: Point) -> Recipe:
         family = FAMILIES[point["model"]]
-        chosen = {
-            column: Treatment(
-                column,
-                point.get(slot.cleaning(family.dense), treatments.cleanings(slot.group)[0]),
-                point[slot.encoding(family.dense)],
-            )
-            for slot in self.slots
-            for column in slot.columns
-        }
         return Recipe(
             family.name,
             {key: point[f"{family.name}.{key}"] for key in family.space},
-            [chosen[column] for column in self.task.profiles],
+            self._treatments(point, family.dense),
             [point[f"place.{place.name}"] for place in self.task.places],
             {key: point[f"found.{key}"] for key in _FOUND},
             point.get("target.transform", "none"),
             point.get("target.loss", "log_loss"),
+            plugins={
+                name: {key: point[f"plugin.{name}.{key}"] for key in each.space}
+                for name, each in plugin.TREATMENTS.items()
+            },
         )
+
+    def _treatments(self, point: Point, dense: bool) -> list[Treatment]:
+        chosen = {
+            column: Treatment(
+                column,
+                point.get(slot.cleaning(dense), treatments.NONE),
+                point[slot.encoding(dense)],
+            )
+            for slot in self.slots
+            for column in slot.columns
+        }
+        for name, options in self._options.items():
+            chosen[name].forced = options.force
+        for switch in self.task.switches:
+            turned_on = switch.options[point[f"feature.{switch.name}"]]
+            for column in (each for each in switch.columns if each in chosen):
+                chosen[column].forced |= switch.own_treatment
+                if column not in turned_on:
+                    chosen[column].encoding = treatments.DROP
+        return [chosen[column] for column in self.task.profiles]
+
+
+def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted `found.crosses = 5` as a table within a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = flattened(value) if isinstance(value, Mapping) else None
+        flat |= {key: value} if nested is None else {f"{key}.{k}": v for k, v in nested.items()}
+    return flat
+
+
+def _unclean(key: str) -> str:
+    return key.removeprefix("clean.")
 
 
 def distribution(dimension: Dimension) -> BaseDistribution:

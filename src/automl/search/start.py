@@ -5,7 +5,6 @@ from collections.abc import Callable
 from automl.clock import Clock
 from automl.errors import AutoMLError, InputError, suggest
 from automl.models import FAMILIES
-from automl.search.space import choose_own_columns
 from automl.task.task import Task
 from automl.workers.bench import Bench
 from automl.workers.crew import Crew, Ticket
@@ -13,6 +12,7 @@ from automl.workers.crew import Crew, Ticket
 _CELLS_A_SECOND = 250_000
 """Cells of one fold that a search can afford, for each second that each fold gets of a core."""
 _CLASS_COST = 0.3
+_RANKED = 100
 
 
 def choose_families(named: tuple[str, ...], note: Callable[[str], None]) -> list[str]:
@@ -43,8 +43,8 @@ def affordable_share(task: Task, clock: Clock, workers: int) -> float:
     return 1.0 if share > 0.7 else float(f"{max(share, min(1, 500 / len(task.table))):.2g}")
 
 
-def survey_columns(task: Task, crew: Crew, clock: Clock, share: float) -> list[str]:
-    """The columns that get their own parameters. Each worker scouts a fold that it will need."""
+def rank_columns(task: Task, crew: Crew, clock: Clock, share: float) -> list[str]:
+    """The most important columns, in order. Each worker scouts a fold that it will need."""
     results: list[dict[str, float]] = []
     causes: list[str] = []
     for slot in range(min(len(crew), task.folds.count)):
@@ -57,4 +57,4 @@ def survey_columns(task: Task, crew: Crew, clock: Clock, share: float) -> list[s
         raise AutoMLError(f"The first look at the table failed: {causes[0]}")
     if not results:
         raise KeyboardInterrupt
-    return choose_own_columns(task, results[0])
+    return [*results[0]][:_RANKED]

@@ -59,6 +59,16 @@ def read_trials(path: Path) -> list[optuna.trial.FrozenTrial]:
         close_storage(storage)
 
 
+def copy_in_memory(path: Path) -> optuna.Study:
+    storage, copy = open_storage(path), optuna.storages.InMemoryStorage()
+    try:
+        name = storage.get_all_studies()[0].study_name
+        optuna.copy_study(from_study_name=name, from_storage=storage, to_storage=copy)
+    finally:
+        close_storage(storage)
+    return optuna.load_study(study_name=name, storage=copy)
+
+
 def widen(path: Path, wanted: Mapping[str, BaseDistribution]) -> dict[str, BaseDistribution]:
     """`wanted`, with the choices that earlier trials had, and the study rewritten to match.
 

@@ -10,10 +10,8 @@ from automl.files import replacing
 from automl.packing import from_tree, stored, to_tree
 from automl.store.documents import read_json, write_json
 from automl.store.trials import DAMAGE
-from automl.table.schema import Schema
 from automl.task.decision import Decision
 from automl.task.target import Target
-from automl.trial.pipeline import PackedPipeline
 from automl.trial.target import Amounts, Classes
 
 
@@ -25,6 +23,7 @@ class Fit:
     fold: int
     share: float
     """Of the member's prediction."""
+    preparation: str
     encoders: list[str]
     model: str
     target: Amounts | Classes
@@ -32,7 +31,6 @@ class Fit:
 
 @stored
 class Manifest:
-    schema: Schema
     target: Target
     id_column: str | None
     metric: str
@@ -40,22 +38,19 @@ class Manifest:
     """Whether a member's fits are averaged as logarithms."""
     combiner: Combiner
     decision: Decision | None
+    intervals: str | None
     fits: list[Fit]
+    """Those of one preparation stand together."""
 
 
 Parts = dict[str, bytes]
 
 
-def add_fit(parts: Parts, member: int, fold: int, share: float, pipeline: PackedPipeline) -> Fit:
+def add_part(parts: Parts, part: bytes) -> str:
     """Parts are named by their content, so that one shared by several fits is kept once."""
-
-    def named(part: bytes) -> str:
-        name = blake2b(part, digest_size=8).hexdigest()
-        parts[name] = part
-        return name
-
-    encoders = [named(part) for part in pipeline.encoders]
-    return Fit(member, fold, share, encoders, named(pipeline.model), pipeline.target)
+    name = blake2b(part, digest_size=8).hexdigest()
+    parts[name] = part
+    return name
 
 
 def save_model(folder: Path, manifest: Manifest, parts: Parts) -> None:

@@ -68,6 +68,15 @@ def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
     return codes, ["" if len(text) < 5 and text.lower() in GAPS else text for text in texts]
 
 
+def without_markers(column: pd.Series, markers: list[str]) -> pd.Series:
+    """`column` with gaps where it has one of `markers`, in any letter case."""
+    if not markers:
+        return column
+    codes, texts = distinct_texts(column)
+    wanted = {as_level(marker.strip().lower()) for marker in markers}
+    return column.mask(np.array([as_level(text.lower()) in wanted for text in texts])[codes])
+
+
 def row_levels(column: pd.Series) -> Array:
     """Each row's cell as a level, for matching keys and groups."""
     codes, texts = distinct_texts(column)

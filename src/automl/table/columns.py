@@ -16,6 +16,8 @@ class Levels:
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
+        self.vectors: Array | None = None
+        """An embedding of each text, where the user asked for one."""
         self._derived: dict[Hashable, Any] = {}
 
     def derive(self, compute: Callable[..., T], *arguments: Hashable) -> T:
@@ -35,6 +37,14 @@ class Column:
     codes: Array | None = None
     levels: Levels = field(default_factory=lambda: Levels([]))
 
+    def only(self, row: int) -> "Column":
+        single = Column(None if self.values is None else self.values[[row]])
+        if self.codes is not None:
+            code, vectors = self.codes[row], self.levels.vectors
+            single.codes, single.levels = np.zeros(1, np.int32), Levels([self.levels.texts[code]])
+            single.levels.vectors = None if vectors is None else vectors[[code]]
+        return single
+
     def joined(self, other: "Column") -> "Column":
         joined = Column(levels=Levels(self.levels.texts + other.levels.texts))
         if self.values is not None and other.values is not None:
@@ -50,12 +60,20 @@ class Table:
 
     columns: Mapping[str, Column]
     rows: Array
+    swapped: Mapping[str, Array] = field(default_factory=dict)
+    """Columns that are read from other rows, to see what a model makes of the change."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Array | slice) -> "Table":
-        return Table(self.columns, self.rows[rows])
+        swapped = {name: own[rows] for name, own in self.swapped.items()}
+        return Table(self.columns, self.rows[rows], swapped)
+
+    def fresh_row(self) -> "Table":
+        """The first row as if it had just been read, with nothing derived from its texts yet."""
+        columns = {name: each.only(self.rows[0]) for name, each in self.columns.items()}
+        return Table(columns, np.arange(1))
 
     def joined(self, other: "Table") -> "Table":
         """Two whole tables, one under the other."""
@@ -74,4 +92,4 @@ class Table:
     def _of_rows(self, whole: Array | None, name: str) -> Array:
         if whole is None:
             raise TypeError(f"column {name!r} is of another kind")
-        return whole.take(self.rows)
+        return whole.take(self.swapped.get(name, self.rows))

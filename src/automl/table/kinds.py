@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from automl.arrays import Array, spread_rows
+from automl.declarations import ColumnOptions
+from automl.errors import InputError, listing
 from automl.table import cells, dates
 from automl.table.schema import ColumnSpec
 
@@ -63,6 +65,35 @@ def decide_kind(name: str, column: pd.Series, decimal: str, date_order: str | No
     if layout := dates.find_layout(name, pd.Series(written, dtype="str"), date_order):
         return ColumnSpec(name, "date", layout=layout)
     return _textual_kind(name, [text for text in texts if text], len(codes))
+
+
+def declared_kind(
+    name: str, column: pd.Series, options: ColumnOptions, decimal: str, date_order: str | None
+) -> ColumnSpec:
+    """The kind that the user gave, or else the guess, with the user's markers and caps."""
+    column = cells.without_markers(column, [*options.missing])
+    kind = options.kind or ("ordinal" if options.order else None)
+    if options.min is not None or options.max is not None:
+        kind = kind or "number"
+    spec = decide_kind(name, column, decimal, date_order)
+    if options.order or (kind == "ordinal" and spec.kind != kind):
+        spec = _declared_ordinal(name, column, options.order)
+    elif kind and kind != spec.kind and spec.kind != "constant":
+        numeric = kind == "category" and spec.kind == "number"
+        spec = ColumnSpec(name, kind, numeric_codes=numeric)
+    spec.missing, spec.caps = [*options.missing], [options.min, options.max]
+    return spec
+
+
+def _declared_ordinal(name: str, column: pd.Series, order: tuple[str, ...]) -> ColumnSpec:
+    levels = sorted({cells.as_level(t.lower()) for t in cells.distinct_texts(column)[1] if t})
+    ranked = [cells.as_level(level.strip().lower()) for level in order] or natural_order(levels)
+    if unranked := [level for level in levels if level not in ranked]:
+        raise InputError(
+            f"The order of {name!r} lacks {listing(unranked)}. List every level in its `order`, "
+            "lowest first, or name those under `missing`."
+        )
+    return ColumnSpec(name, "ordinal", order=ranked, ignores_case=True)
 
 
 def natural_order(levels: list[str]) -> list[str]:

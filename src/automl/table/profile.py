@@ -29,6 +29,7 @@ class Profile:
     """Levels are built from parts that repeat, as in B/12/P."""
     words: float = 0.0
     """The mean number of words in a cell."""
+    has_vectors: bool = False
 
 
 def split_parts(text: str) -> list[str]:
@@ -43,11 +44,13 @@ def profile_column(spec: ColumnSpec, table: Table) -> Profile | None:
     texts = table.levels(spec.name).texts
     sample = [texts[code] for code in used[spread_rows(len(used), 1000)] if texts[code]]
     words = float(np.mean([len(text.split()) for text in sample] or [0]))
+    has_vectors = table.levels(spec.name).vectors is not None
     has_parts = len(used) > FEW_LEVELS and words < 8 and _have_parts(sample)
-    if spec.kind == "id" and not has_parts:
+    if (spec.kind == "id" and not has_parts) or (spec.kind == "image" and not has_vectors):
         return None
+    group = _group(spec, len(used), words)
     return Profile(
-        spec.name, _group(spec, len(used), words), len(used), has_parts=has_parts, words=words
+        spec.name, group, len(used), has_parts=has_parts, words=words, has_vectors=has_vectors
     )
 
 

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -73,8 +74,11 @@ class Header:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = dict.fromkeys(names)
+
+    @cached_property
+    def _by_loose(self) -> dict[str, str]:
         counts = Counter(map(self._loose, self._names))
-        self._by_loose = {self._loose(n): n for n in self._names if counts[self._loose(n)] == 1}
+        return {self._loose(n): n for n in self._names if counts[self._loose(n)] == 1}
 
     @staticmethod
     def _loose(name: str) -> str:

@@ -14,7 +14,9 @@ from automl.table import cells, dates
 from automl.table.columns import Column, Levels, Table
 from automl.table.read import Header
 
-Kind = Literal["number", "category", "ordinal", "boolean", "text", "date", "id", "constant"]
+Kind = Literal[
+    "number", "category", "ordinal", "boolean", "text", "date", "id", "image", "constant"
+]
 
 _FEW_FAILURES = 3
 
@@ -34,8 +36,12 @@ class ColumnSpec:
     numeric_codes: bool = False
     """A category whose levels are whole numbers, so that their order can be used too."""
     ignores_case: bool = False
+    missing: list[str] = field(default_factory=list)
+    """The user's own markers of a gap."""
+    caps: list[float | None] = field(default_factory=lambda: [None, None])
 
     def convert(self, column: pd.Series, decimal: str) -> Column:
+        column = cells.without_markers(column, self.missing)
         if self.kind == "number" and (plain := cells.plain_numbers(column, decimal)) is not None:
             return Column(self._usable(plain))
         if self.kind == "date" and column.dtype.kind == "M":
@@ -46,6 +52,16 @@ class ColumnSpec:
             self._report_failures(texts, np.isnan(parsed) & ~cells.are_gaps(texts), codes)
             return Column(self._usable(parsed[codes]))
         return self._levelled(codes, texts, decimal)
+
+    def typed(self, column: pd.Series, decimal: str) -> pd.Series:
+        """The column as SQL and side tables hold it: numbers, timestamps, booleans or text."""
+        if self.kind not in ("number", "boolean", "date") and not self.numeric_codes:
+            levels = cells.row_levels(cells.without_markers(column, self.missing))
+            return pd.Series(levels, dtype="str").mask(levels == "")
+        values = pd.Series(self.convert(column, decimal).values)
+        if self.kind == "date":
+            return pd.to_datetime((values * 1e6).round(), unit="us")
+        return values.astype("boolean") if self.kind == "boolean" else values
 
     def _parse(self, texts: list[str], decimal: str) -> Array:
         if self.kind == "date":
@@ -86,10 +102,8 @@ class ColumnSpec:
         usable = finite(values)
         oversized = int(np.isnan(usable).sum() - np.isnan(values).sum())
         if oversized:
-            _warn(
-                f"Column {self.name!r}: {oversized:,} infinite or oversized values count as missing."
-            )
-        return usable
+            _warn(f"Column {self.name!r}: {oversized:,} infinite or huge values count as missing.")
+        return usable if self.caps == [None, None] else np.clip(usable, self.caps[0], self.caps[1])
 
     def _report_failures(self, texts: list[str], failed: Array, codes: Array) -> None:
         if not failed.any():
@@ -111,18 +125,20 @@ class Schema:
 
     def apply(self, frame: pd.DataFrame, source: str = "The table") -> Table:
         """The typed columns of `frame`, whatever its column order and extra columns."""
+        names, decimal = self.locate(frame, source), cells.decimal_mark(frame) or self.decimal
+        columns = {
+            spec.name: spec.convert(frame[names[spec.name]], decimal) for spec in self.columns
+        }
+        return Table(columns, np.arange(len(frame)))
+
+    def locate(self, frame: pd.DataFrame, source: str = "The table") -> dict[str, str]:
+        """The name under which `frame` has each column."""
         header = Header(frame.columns)
-        absent = [spec.name for spec in self.columns if header.find(spec.name) is None]
-        if absent:
+        if absent := [spec.name for spec in self.columns if header.find(spec.name) is None]:
             raise InputError(
                 f"{source} lacks columns that the model needs: {listing(absent)}. Add them."
             )
-        decimal = cells.decimal_mark(frame) or self.decimal
-        columns = {
-            spec.name: spec.convert(frame[header.require(spec.name, source)], decimal)
-            for spec in self.columns
-        }
-        return Table(columns, np.arange(len(frame)))
+        return {spec.name: header.require(spec.name, source) for spec in self.columns}
 
 
 def _warn(message: str) -> None:

@@ -12,6 +12,12 @@ from automl.table.read import SUFFIXES, read_table
 
 DATA = Path("data")
 
+_TRAIN, _TEST = (
+    (f"{part}.*", f"{part}*features.*", f"{part}*values.*", f"x_{part}.*")
+    for part in ("train", "test")
+)
+_LABELS = ("train*label*", "train*target*", "y_train.*")
+
 
 @dataclass
 class Frames:
@@ -22,17 +28,20 @@ class Frames:
 
 def with_files(settings: Settings) -> Settings:
     """`settings` with the files in data/ filled in, unless it names another training file."""
-    train = settings.train or _only_file("train.*", "TRAIN")
+    train = settings.train or _only_file(_TRAIN, "TRAIN")
     if train is None:
         raise InputError(
             "There is no training file. Name one, as in `automl run table.csv --target COLUMN`, "
             "or put it in data/train.csv."
         )
-    if train.resolve() not in [path.resolve() for path in _files_like("train.*")]:
+    if train.resolve() not in [path.resolve() for path in _files_like(_TRAIN)]:
         return settings
-    test = settings.test or _only_file("test.*", "--test")
-    sample = settings.sample or (_only_file("*submission*", "--sample") if test else None)
-    return settings.model_copy(update={"train": train, "test": test, "sample": sample})
+    test = settings.test or _only_file(_TEST, "--test")
+    sample = settings.sample or (_only_file(("*submission*",), "--sample") if test else None)
+    is_whole = train.name.lower().startswith("train.")
+    labels = settings.labels or _only_file(_LABELS[:1] if is_whole else _LABELS, "--labels")
+    found = {"train": train, "test": test, "sample": sample, "labels": labels}
+    return settings.model_copy(update=found)
 
 
 def read_frames(settings: Settings) -> Frames:
@@ -44,13 +53,15 @@ def read_frames(settings: Settings) -> Frames:
     return Frames(read_table(settings.train), test, sample)
 
 
-def _files_like(pattern: str) -> list[Path]:
+def _files_like(patterns: tuple[str, ...]) -> list[Path]:
+    """The tables that match the first pattern that any does."""
     tables = [path for path in sorted(DATA.glob("[!.~]*")) if path.suffix.lower() in SUFFIXES]
-    return [path for path in tables if fnmatch(path.name.lower(), pattern)]
+    matches = ([path for path in tables if fnmatch(path.name.lower(), each)] for each in patterns)
+    return next(filter(None, matches), [])
 
 
-def _only_file(pattern: str, override: str) -> Path | None:
-    found = _files_like(pattern)
+def _only_file(patterns: tuple[str, ...], override: str) -> Path | None:
+    found = _files_like(patterns)
     # An archive often lies beside the file that was unpacked from it.
     found = [path for path in found if path.with_suffix("") not in found]
     if len(found) > 1:

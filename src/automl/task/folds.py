@@ -24,6 +24,8 @@ class Folds:
     groups: Array | None = None
     times: Array | None = None
     """Each row's rank among the distinct times, for folds that run forward."""
+    trainable: Array | None = None
+    """The rows that pass the user's filter. The others are only scored."""
 
     @property
     def count(self) -> int:
@@ -42,12 +44,21 @@ class Folds:
         return np.flatnonzero((self.assignment == fold) & (fold != ALL_ROWS))
 
     def train_rows(self, fold: int) -> Array:
-        if fold == ALL_ROWS:
-            return np.arange(len(self.assignment))
-        usable = self.assignment < fold if self.forward else self.assignment != fold
-        if self.groups is not None:
-            usable &= ~np.isin(self.groups, self.groups[self.assignment == fold])
+        usable = np.ones(len(self.assignment), bool) if self.trainable is None else self.trainable
+        if fold != ALL_ROWS:
+            usable = usable & (self.assignment < fold if self.forward else self.assignment != fold)
+            if self.groups is not None:
+                usable &= ~np.isin(self.groups, self.groups[self.assignment == fold])
         return np.flatnonzero(usable)
+
+    def train_only_on(self, trainable: Array | None) -> None:
+        self.trainable = trainable
+        if any(len(self.train_rows(fold)) < 2 for fold in range(self.count)):
+            raise InputError(
+                "A fold has no rows left to train on. Loosen train_filter if there is one. A fold "
+                "never trains on a group that it is scored on: for series that go on, use --time "
+                "without --group."
+            )
 
     def sample_of_train_rows(self, fold: int, share: float) -> Array:
         """The latest rows where folds run forward, else the same random ones on every call."""
@@ -109,21 +120,24 @@ def grouped(groups: Array, strata: Array, count: int, seed: int, name: str) -> F
     return Folds(f"{count} folds grouped by {name!r}", fold_of[groups], groups)
 
 
-def forward(times: Array, groups: Array | None, count: int, name: str) -> Folds:
-    """Scores the later half of the rows in periods, each trained on all that came before."""
+def forward(
+    times: Array, groups: Array | None, count: int, name: str, by_period: Array | None
+) -> Folds:
+    """Scores the later half of the rows in periods, each trained on all that came before.
+
+    A panel brings its own periods, `by_period`.
+    """
     ranks = np.unique(times, return_inverse=True)[1]
-    _require(int(ranks.max()) + 1, count + 1, f"distinct times in {name!r}")
-    first_scored = np.clip(np.median(ranks), 1, ranks.max() + 1 - count)
-    later = ranks >= first_scored
+    if by_period is None:
+        _require(int(ranks.max()) + 1, count + 1, f"distinct times in {name!r}")
+        later = ranks >= np.clip(np.median(ranks), 1, ranks.max() + 1 - count)
+        periods = _equal_periods(ranks[later], count)
+    else:
+        later = by_period >= 0
+        periods = np.unique(by_period[later], return_inverse=True)[1]
     assignment = np.full(len(ranks), -1)
-    assignment[later] = _equal_periods(ranks[later], count)
-    folds = Folds(f"{assignment.max() + 1} folds forward in {name!r}", assignment, groups, ranks)
-    if any(len(folds.train_rows(fold)) < 2 for fold in range(folds.count)):
-        raise InputError(
-            "A fold has no earlier rows to train on. With --group and --time together it trains "
-            "only on groups that it is not scored on; for series that go on, use --time alone."
-        )
-    return folds
+    assignment[later] = periods
+    return Folds(f"{assignment.max() + 1} folds forward in {name!r}", assignment, groups, ranks)
 
 
 def given(labels: Array, groups: Array | None, name: str) -> Folds:

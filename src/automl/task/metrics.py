@@ -53,6 +53,8 @@ class Metric:
 def find_metric(name: str) -> Metric:
     if ".py:" in name:
         return _custom_metric(name)
+    if name in METRICS:
+        return METRICS[name]
     if name.lower() not in METRICS:
         raise InputError(f"There is no metric {name!r}. {suggest(name, METRICS)}")
     return METRICS[name.lower()]
@@ -187,10 +189,14 @@ def _custom_metric(name: str) -> Metric:
         raise InputError(
             f"{file}.py has no function {function_name!r}. {suggest(function_name, functions)}"
         )
-    score = partial(_call_custom, defined[function_name], name)
-    labels = "labels" in options
-    kinds = CLASSES if labels else ANY_TASK
-    return Metric(name, score, options[0] == "max", kinds, needs_labels=labels, custom=True)
+    return custom_metric(name, defined[function_name], options[0] == "max", "labels" in options)
+
+
+def custom_metric(
+    name: str, function: Callable[..., float], maximise: bool, labels: bool
+) -> Metric:
+    score, kinds = partial(_call_custom, function, name), CLASSES if labels else ANY_TASK
+    return Metric(name, score, maximise, kinds, needs_labels=labels, custom=True)
 
 
 def _call_custom(

@@ -1,6 +1,6 @@
 """From frames and settings to a task: every guess is made here, and noted for the user."""
 
-from collections import Counter
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,17 +8,21 @@ import pandas as pd
 
 from automl.arrays import Array
 from automl.errors import InputError, listing
+from automl.prepare import history
+from automl.prepare.preparation import Preparation
+from automl.prepare.preparer import Preparer
+from automl.prepare.sides import join_labels
+from automl.prepare.typist import Typist
 from automl.settings import Settings, flag
 from automl.table import cells
 from automl.table.columns import Table
-from automl.table.kinds import decide_kind
-from automl.table.places import find_places
-from automl.table.profile import Profile, profile_column
 from automl.table.read import Header
-from automl.table.schema import ColumnSpec, Schema
-from automl.task import folds
+from automl.table.schema import ColumnSpec, DataWarning
+from automl.task.columns import EmbeddingLimits, type_features
 from automl.task.files import Frames
+from automl.task.hints import Hint, split_hint
 from automl.task.metrics import ANY_TASK, METRICS, Metric, find_metric
+from automl.task.splits import Splitter
 from automl.task.submission import Sample, read_sample
 from automl.task.target import Target, read_target
 from automl.task.task import Task
@@ -26,108 +30,174 @@ from automl.task.task import Task
 FEWEST_ROWS = 10
 
 _DEFAULT_METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
-_ROLES = ("target", "id", "group", "time", "weight", "fold_column")
+_ROLES = ("id", "group", "time", "weight", "fold_column")
+
+
+@dataclass
+class Rows:
+    """Rows that the search never sees, and that the final model predicts."""
+
+    frame: pd.DataFrame
+    table: Table
+    overrides: Array | None
+    truth: Array | None = None
+    weights: Array | None = None
 
 
 @dataclass
 class Plan:
     task: Task
     metric: Metric
-    schema: Schema
+    preparation: Preparation
     kinds: dict[str, str]
     """The kind of every column that was considered as a feature."""
-    id_column: str | None
-    row_names: pd.Series
-    """The id, or the row number, of each training row that is used."""
-    frames: Frames
-    test: Table | None
+    roles: dict[str, str]
+    """The columns that serve as the target, the id, the group and so on."""
+    train: pd.DataFrame
+    """The rows of `task.table`, as read and prepared."""
+    unseen: dict[str, Rows]
+    """The "test" rows and the "holdout", where there are any."""
     sample: Sample | None
     notes: list[str]
+    hint: Hint | None
+    read_columns: list[str]
+    """Those of `train` that no step of the preparation made."""
+
+    @property
+    def row_names(self) -> pd.Series:
+        """The id, or the row number, of each training row."""
+        if "id" in self.roles:
+            return self.train[self.roles["id"]]
+        return pd.Series(self.train.index + 1, name="row")
 
 
-def make_plan(frames: Frames, settings: Settings) -> Plan:
-    return _Planner(frames, settings).plan()
+def make_plan(frames: Frames, settings: Settings, limits: EmbeddingLimits | None = None) -> Plan:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        plan = _Planner(frames, settings).plan(limits or EmbeddingLimits())
+    about_data = dict.fromkeys(str(each.message) for each in caught if each.category is DataWarning)
+    plan.notes += [f"Warning: {message}" for message in about_data]
+    return plan
 
 
 class _Planner:
     def __init__(self, frames: Frames, settings: Settings) -> None:
-        self.frames, self.settings = frames, settings
-        self.train, self.header = frames.train, Header(frames.train.columns)
-        self.decimal = cells.decimal_mark(frames.train) or "."
-        self.notes: list[str] = []
-        self.roles = {
-            role: self.header.require(name, flag(role))
-            for role in _ROLES
-            if (name := getattr(settings, role)) is not None
-        }
-        self.ignored = {self.header.require(name, "--ignore") for name in settings.ignore}
-        self.sample = None
+        self.settings, self.notes = settings, list[str]()
+        self.typist = Typist(".", settings.date_order, settings.columns).of(frames.train)
+        train = frames.train
+        if settings.labels:
+            train = join_labels(train, settings.labels, self.typist)
+        self.rows = Preparer(train, frames.test, settings, self.typist)
+        self.rows.roll_up()
+        self.read_columns = list(self.rows.train.columns)
+        self.hint: Hint | None = None
+        self.sample, self.roles = None, dict[str, str]()
         if frames.sample is not None and frames.test is not None:
-            self.sample = read_sample(frames.sample, frames.test, self.roles.get("target"))
+            self.sample = read_sample(frames.sample, frames.test, settings.target)
 
-    def plan(self) -> Plan:
+    def plan(self, limits: EmbeddingLimits) -> Plan:
+        rows, settings = self.rows, self.settings
+        self._assign_roles()
         target, truth, metric = self._target_and_metric()
         truth, weights = self._keep_usable_rows(target, truth)
         _check_metric_fits(metric, target, truth)
-        specs = self._column_specs()
-        id_column = self._id_column(specs)
-        schema, table, profiles = self._features(specs, id_column)
-        splits = self._folds(truth, specs)
-        self._note_rare_classes(target, truth, splits.count)
-        loss, seed = metric.loss(target.kind), self.settings.seed
-        places = find_places(table, [n for n, p in profiles.items() if p.group == "numbers"])
-        self.notes += [f"Coordinates: {place.y!r} and {place.x!r}" for place in places]
-        task = Task(table, profiles, target, truth, weights, splits, loss, seed, places)
-        test = None if self.frames.test is None else schema.apply(self.frames.test, "The test file")
-        if self.settings.use_test_rows:
-            if test is None:
+        specs = self._column_specs({})
+        self._choose_id(specs)
+        self._take_split_hint(specs)
+        held, first_later_step = self._hold_out(), len(rows.preparation.steps)
+        holdout, rows.train = (
+            rows.train.loc[held],
+            rows.train.loc[~held] if held.any() else rows.train,
+        )
+        used = np.flatnonzero(~held)
+        validation = rows.add_history(target, truth[used])
+        used = used[validation.usable] if validation else used
+        rows.add_features(target.name, all_of_them=True)
+        rows.add_rules(target)
+        specs = self._column_specs(specs)
+        frames = {} if rows.test is None else {"test": rows.test}
+        if held.any():
+            frames["holdout"] = rows.preparation.extended(holdout, first_later_step)
+        task = self._task(
+            target,
+            truth[used],
+            weights[used],
+            metric,
+            specs,
+            [*frames.values()],
+            validation,
+            limits,
+        )
+        unseen = {
+            name: self._unseen(frame, f"The {name} file", limits) for name, frame in frames.items()
+        }
+        if held.any():
+            unseen["holdout"].truth, unseen["holdout"].weights = truth[held], weights[held]
+        if settings.use_test_rows:
+            if "test" not in unseen:
                 raise InputError("--use-test-rows needs a test file. Name one with --test.")
-            task.population = table.joined(test)
-        names = self.train[id_column] if id_column else pd.Series(self.train.index + 1, name="row")
+            task.population = task.table.joined(unseen["test"].table)
         kinds: dict[str, str] = {name: spec.kind for name, spec in specs.items()}
         return Plan(
             task,
             metric,
-            schema,
+            rows.preparation,
             kinds,
-            id_column,
-            names,
-            self.frames,
-            test,
+            self.roles,
+            rows.train,
+            unseen,
             self.sample,
             self.notes,
+            self.hint,
+            self.read_columns,
         )
 
     def _note(self, what: str, value: str, role: str) -> None:
         guessed = getattr(self.settings, role) is None
         self.notes.append(f"{what}: {value}" + (f" (guessed; {flag(role)})" if guessed else ""))
 
+    def _assign_roles(self) -> None:
+        """Side tables and features come second: they need the target, and may fill a role."""
+        rows, settings = self.rows, self.settings
+        named = settings.target and Header(rows.train.columns).require(settings.target, "--target")
+        target = self.roles["target"] = named or self._guess_target()
+        rows.add_side_tables(target)
+        rows.add_features(target, all_of_them=settings.panel is None)
+        for role in _ROLES:
+            if (name := getattr(settings, role)) is not None:
+                self.roles[role] = Header(rows.train.columns).require(name, flag(role))
+                if self.roles[role] == target:
+                    raise InputError(f"{target!r} is the target, so it cannot be {flag(role)} too.")
+
     def _absent_from_test(self) -> list[str]:
-        if self.frames.test is None:
+        if self.rows.test is None:
             return []
-        test = Header(self.frames.test.columns)
-        return [name for name in self.train.columns if test.find(name) is None]
+        test = Header(self.rows.test.columns)
+        return [name for name in self.rows.train.columns if test.find(name) is None]
 
     def _guess_target(self) -> str:
-        if self.sample and len(self.sample.values) == 1:
-            named = self.header.find(self.sample.values[0])
-            if named is not None:
-                return named
-        taken = self.ignored | set(self.roles.values())
-        absent = [name for name in self._absent_from_test() if name not in taken]
+        settings, header = self.settings, Header(self.rows.train.columns)
+        if settings.panel and settings.panel.rollup:
+            return next(iter(settings.panel.rollup))
+        if (
+            self.sample
+            and len(self.sample.values) == 1
+            and (named := header.find(self.sample.values[0]))
+        ):
+            return named
+        taken = Header(
+            [*settings.ignore, *filter(None, (getattr(settings, role) for role in _ROLES))]
+        )
+        absent = [name for name in self._absent_from_test() if not taken.find(name)]
         if len(absent) != 1:
-            choices = listing(absent or self.train.columns, most=12)
+            choices = listing(absent or self.rows.train.columns, most=12)
             raise InputError(
                 f"Which column is to be predicted? Name one of {choices} with --target."
             )
         return absent[0]
 
     def _target_and_metric(self) -> tuple[Target, Array, Metric]:
-        settings = self.settings
-        name = self.roles["target"] = self.roles.get("target") or self._guess_target()
-        for role, column in self.roles.items():
-            if column == name and role != "target":
-                raise InputError(f"{name!r} is the target, so it cannot be {flag(role)} too.")
+        settings, name = self.settings, self.roles["target"]
         metric = find_metric(settings.metric) if settings.metric else None
         kinds = metric.kinds if metric else ANY_TASK
         if metric and settings.task and settings.task not in kinds:
@@ -135,7 +205,13 @@ class _Planner:
                 f"The metric {metric.name} does not suit --task {settings.task}. Change one."
             )
         kinds = (settings.task,) if settings.task else kinds
-        target, truth = read_target(self.train[name], self.decimal, kinds, settings.positive)
+        declared = Header(settings.columns).find(name)
+        column = cells.without_markers(
+            self.rows.train[name], [*settings.columns[declared].missing] if declared else []
+        )
+        target, truth = read_target(column, self.typist.decimal, kinds, settings.positive)
+        if settings.predictions and settings.predictions.clip:
+            target.clip_to(*settings.predictions.clip)
         if self.sample and len(self.sample.values) > 1:
             self.sample.class_columns(target)
         if metric is None:
@@ -163,119 +239,147 @@ class _Planner:
             raise InputError(
                 f"Only {keep.sum()} rows have a target. At least {FEWEST_ROWS} are needed."
             )
-        self.train = self.train if keep.all() else self.train.loc[keep]
-        truth = truth[keep] if target.is_regression else truth[keep].astype(np.int64)
-        return truth, weights[keep] / weights[keep].mean()
+        if not keep.all():
+            self.rows.train = self.rows.train.loc[keep]
+        return truth[keep] if target.is_regression else truth[keep].astype(np.int64), weights[keep]
 
     def _weights(self, labelled: Array) -> Array:
-        name = self.roles.get("weight")
+        name, train = self.roles.get("weight"), self.rows.train
         if name is None:
             return np.ones(len(labelled))
-        weights = self._values(ColumnSpec(name, "number"))
+        weights = self.typist.numbers([name]).apply(train[[name]]).values(name)
         wrong = labelled & ~(weights >= 0)
         if wrong.any():
             raise InputError(
                 f"Weights must be numbers of 0 or more, but row {wrong.argmax() + 1} of {name!r} "
-                f"has {self.train[name].iloc[int(wrong.argmax())]!r}. Mend it, or check --weight."
+                f"has {train[name].iloc[int(wrong.argmax())]!r}. Mend it, or check --weight."
             )
         return weights
 
-    def _values(self, spec: ColumnSpec) -> Array:
-        return Schema([spec], self.decimal).apply(self.train[[spec.name]]).values(spec.name)
-
-    def _decide(self, name: str) -> ColumnSpec:
-        return decide_kind(name, self.train[name], self.decimal, self.settings.date_order)
-
-    def _column_specs(self) -> dict[str, ColumnSpec]:
+    def _unused_columns(self) -> set[str]:
+        settings, header = self.settings, Header(self.rows.train.columns)
+        ignored = [
+            *settings.ignore,
+            *(name for name, each in settings.columns.items() if each.ignore),
+        ]
+        ignored += history.past_only(settings.panel) if settings.panel else []
         # A group is new in every validation fold, so its name can teach nothing.
-        unused = self.ignored | {n for role, n in self.roles.items() if role not in ("id", "time")}
-        absent = [name for name in self._absent_from_test() if name not in unused]
-        if absent:
-            self.notes.append(f"Left out, because the test file lacks them: {listing(absent, 20)}")
-        unused.update(absent)
-        return {name: self._decide(name) for name in self.train.columns if name not in unused}
+        unused = {name for role, name in self.roles.items() if role not in ("id", "time")}
+        return unused | set(filter(None, map(header.find, ignored)))
 
-    def _id_column(self, specs: dict[str, ColumnSpec]) -> str | None:
+    def _column_specs(self, decided: dict[str, ColumnSpec]) -> dict[str, ColumnSpec]:
+        """The kinds of the columns that may be features, keeping those already `decided`."""
+        train, panel = self.rows.train, self.settings.panel
+        unused = self._unused_columns() | set(self._absent_from_test())
+        specs = {
+            n: decided.get(n) or self.typist.spec(train, n)
+            for n in train.columns
+            if n not in unused
+        }
+        for name in map(Header(specs).find, panel.entity if panel else ()):
+            if name and specs[name].kind == "number":
+                specs[name] = replace(specs[name], kind="category", numeric_codes=True)
+        return specs
+
+    def _choose_id(self, specs: dict[str, ColumnSpec]) -> None:
         keys = self.sample.keys if self.sample and len(self.sample.keys) == 1 else []
-        guesses = [self.header.find(key) for key in keys]
+        guesses = [Header(self.rows.train.columns).find(key) for key in keys]
         guesses += [name for name, spec in specs.items() if spec.kind == "id"]
         name = self.roles.get("id") or next(filter(None, guesses), None)
         if name is None:
-            return None
+            return
+        self.roles["id"] = name
         self._note("Id", repr(name), "id")
         if name in specs and specs[name].kind != "date" and name != self.roles.get("time"):
             specs[name] = ColumnSpec(name, "id")
-        return name
 
-    def _features(
-        self, specs: dict[str, ColumnSpec], id_column: str | None
-    ) -> tuple[Schema, Table, dict[str, Profile]]:
-        varied = [spec for spec in specs.values() if spec.kind != "constant"]
-        table = Schema(varied, self.decimal).apply(self.train)
-        profiles = {spec.name: p for spec in varied if (p := profile_column(spec, table))}
-        if not profiles:
-            raise InputError(
-                "No column is left to learn from: the others are ids, constants, ignored, or "
-                "absent from the test file. Check the files and --ignore."
+    def _take_split_hint(self, specs: dict[str, ColumnSpec]) -> None:
+        chosen = self.settings.folds or {"fold_column", "time", "group"} & set(self.roles)
+        if chosen or self.rows.test is None:
+            return
+        if hint := split_hint(self.rows.train, self.rows.test, specs, self.typist.decimal):
+            self.hint, self.roles[hint.role] = hint, hint.column
+            self.notes.append(
+                f"{hint.message} Taken as {flag(hint.role)}; --folds K gives shuffled folds."
             )
-        counts = Counter(spec.kind for spec in specs.values())
-        described = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-        self.notes.append(f"Table: {len(table):,} rows; columns: {described}")
-        unused = [name for name in specs if name not in profiles and name != id_column]
-        if unused:
-            self.notes.append(f"Left out as constants or ids: {listing(unused)}")
-        schema = Schema([specs[name] for name in profiles], self.decimal)
-        return schema, replace(table, columns={n: table.columns[n] for n in profiles}), profiles
 
-    def _folds(self, truth: Array, specs: dict[str, ColumnSpec]) -> folds.Folds:
-        roles, seed = self.roles, self.settings.seed
-        groups = self._groups(roles["group"]) if "group" in roles else None
-        count = self.settings.folds or folds.default_count(len(truth))
-        if "fold_column" in roles:
-            made = folds.given(
-                self._fold_labels(roles["fold_column"]), groups, roles["fold_column"]
-            )
-        elif "time" in roles:
-            times = self._times(specs.get(roles["time"]) or self._decide(roles["time"]))
-            count = self.settings.folds or max(1, min(5, len(np.unique(times)) - 1))
-            made = folds.forward(times, groups, count, roles["time"])
-        elif groups is not None:
-            count = self.settings.folds or max(2, min(count, int(groups.max()) + 1))
-            made = folds.grouped(groups, truth, count, seed, roles["group"])
-        else:
-            made = folds.stratified(truth, count, seed)
-        chosen = self.settings.folds or {"fold_column", "time", "group"} & set(roles)
+    def _hold_out(self) -> Array:
+        if self.settings.holdout is None:
+            return np.zeros(len(self.rows.train), bool)
+        held = self._splitter().held_out(self.settings.holdout)
+        self.notes.append(f"Holdout: {held.sum():,} rows, kept from the search and the model")
+        return held
+
+    def _splitter(self) -> Splitter:
+        return Splitter(self.rows.train, self.roles, self.settings, self.typist)
+
+    def _task(
+        self,
+        target: Target,
+        truth: Array,
+        weights: Array,
+        metric: Metric,
+        specs: dict[str, ColumnSpec],
+        unseen: list[pd.DataFrame],
+        validation: history.Validation | None,
+        limits: EmbeddingLimits,
+    ) -> Task:
+        rows, settings = self.rows, self.settings
+        rows.preparation.schema.decimal = self.typist.decimal
+        features = type_features(
+            [rows.train, *unseen], specs, rows.preparation, settings, limits, self.notes
+        )
+        self._note_left_out([name for name in specs if name not in features.profiles])
+        folds = self._splitter().folds(
+            truth, validation.folds[validation.usable] if validation else None
+        )
+        folds.train_only_on(rows.trainable())
+        self.notes += [validation.note] if validation else []
+        chosen = settings.folds or {"fold_column", "time", "group"} & set(self.roles)
         overrides = "" if chosen else " (default; --folds, --group, --time, --fold-column)"
-        self.notes.append(f"Validation: {made.description}{overrides}")
-        return made
+        self.notes.append(f"Validation: {folds.description}{overrides}")
+        self._note_rare_classes(target, truth, folds.count)
+        baseline = [history.BASELINE, history.LEVEL]
+        return Task(
+            features.table,
+            features.profiles,
+            target,
+            truth,
+            weights / weights.mean(),
+            folds,
+            metric.loss(target.kind),
+            settings.seed,
+            features.places,
+            switches=[each for each in rows.switches if set(each.columns) & set(features.profiles)],
+            baseline=baseline if validation and set(baseline) <= set(features.profiles) else [],
+            overrides=rows.preparation.overridden(rows.train),
+        )
 
-    def _groups(self, name: str) -> Array:
-        """Rows without a group are each a group of their own."""
-        levels = cells.row_levels(self.train[name])
-        codes = np.where(levels == "", -1 - np.arange(len(levels)), pd.factorize(levels)[0])
-        return pd.factorize(codes)[0]
+    def _unseen(self, frame: pd.DataFrame, source: str, limits: EmbeddingLimits) -> Rows:
+        preparation = self.rows.preparation
+        return Rows(
+            frame, preparation.table(frame, source, limits.cache), preparation.overridden(frame)
+        )
 
-    def _fold_labels(self, name: str) -> Array:
-        levels = cells.row_levels(self.train[name])
-        return np.where(np.isin(levels, ["", "-1"]), -1, pd.factorize(levels, sort=True)[0])
-
-    def _times(self, spec: ColumnSpec) -> Array:
-        ordered = spec.kind in ("date", "ordinal")
-        times = self._values(spec if ordered else ColumnSpec(spec.name, "number"))
-        if np.isnan(times).any():
-            raise InputError(
-                f"--time needs a date or a number in every row, but row "
-                f"{self.train.index[int(np.isnan(times).argmax())] + 1} of {spec.name!r} has none. "
-                "Fill it in or remove the row."
-            )
-        return times
+    def _note_left_out(self, featureless: list[str]) -> None:
+        header = Header(self.rows.train.columns)
+        for name in self.settings.ignore:
+            header.require(name, "--ignore")
+        for name in self.settings.columns:
+            header.require(name, "under [columns]")
+        unused = self._unused_columns()
+        if absent := [name for name in self._absent_from_test() if name not in unused]:
+            self.notes.append(f"Left out, because the test file lacks them: {listing(absent, 20)}")
+        if featureless := [name for name in featureless if name != self.roles.get("id")]:
+            self.notes.append(f"Left out as constants or ids: {listing(featureless)}")
 
     def _note_rare_classes(self, target: Target, truth: Array, count: int) -> None:
         if target.is_regression:
             return
         sizes = np.bincount(truth, minlength=len(target.classes))
-        rare = [label for label, size in zip(target.classes, sizes, strict=True) if size < count]
-        if rare:
+        if rare := [
+            label for label, size in zip(target.classes, sizes, strict=True) if size < count
+        ]:
             self.notes.append(
                 f"Warning: classes with fewer rows than folds are barely learned: {listing(rare)}"
             )

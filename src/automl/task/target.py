@@ -17,6 +17,8 @@ TaskKind = Literal["binary", "multiclass", "regression"]
 
 MOST_CLASSES = 1000
 _MOST_GUESSED_CLASSES = 20
+_DOUBT = 1e-4
+"""Left to the other classes by a rule, so that one exception has a finite log loss."""
 
 
 @stored
@@ -27,6 +29,7 @@ class Target:
     """Labels as the training file spells them. Of two, the positive one is last."""
     floor: float | None = None
     """Predictions are kept at or above this: 0 when no training value is negative."""
+    ceiling: float | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -39,12 +42,24 @@ class Target:
             return np.array([int(label) for label in self.classes])
         return np.array(self.classes, object)
 
-    def bounded(self, outputs: Array) -> Array:
-        """Final predictions: amounts within their limits, or probabilities that sum to 1."""
-        outputs = outputs.astype(np.float64)
+    def clip_to(self, low: float, high: float) -> None:
+        if not self.is_regression or low >= high:
+            raise InputError(
+                "`clip` needs a target of amounts, and the lower limit first. Mend or remove it."
+            )
+        self.floor, self.ceiling = low, high
+
+    def final(self, outputs: Array, overrides: Array | None = None) -> Array:
+        """Amounts within their limits, or probabilities; then the rules, where any holds."""
+        if self.is_regression:
+            outputs = np.clip(outputs, self.floor, self.ceiling)
+        if overrides is None:
+            return outputs
+        ruled = overrides[:, None]
         if not self.is_regression:
-            return np.asarray(outputs / outputs.sum(axis=1, keepdims=True))
-        return outputs if self.floor is None else np.maximum(outputs, self.floor)
+            others = _DOUBT / (len(self.classes) - 1)
+            ruled = np.where(ruled == np.arange(len(self.classes)), 1 - _DOUBT, others)
+        return np.where(np.isnan(overrides)[:, None], outputs, ruled).astype(outputs.dtype)
 
     def index_of(self, labels: pd.Series) -> Array:
         """Each label's class, or -1. Case, padding and 1.0 for 1 are overlooked."""
@@ -151,9 +166,8 @@ def _positive_place(target: Target, positive: str) -> int:
         )
     place = int(target.index_of(pd.Series([positive]))[0])
     if place < 0:
-        raise InputError(
-            f"{target.name!r} has no label {positive!r} (--positive). {suggest(positive, target.classes)}"
-        )
+        mend = suggest(positive, target.classes)
+        raise InputError(f"{target.name!r} has no label {positive!r} (--positive). {mend}")
     return place
 
 

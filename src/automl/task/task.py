@@ -1,7 +1,9 @@
 """The learning problem as the workers and the search see it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,20 @@ from automl.task.folds import Folds
 from automl.task.losses import Loss
 from automl.task.metrics import Metric
 from automl.task.target import Target
+
+
+@dataclass
+class Switch:
+    """Declared features that the search turns on and off, or chooses among."""
+
+    name: str
+    options: Mapping[Any, list[str]]
+    """The columns that each option turns on. The first is the default."""
+    own_treatment: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for columns in self.options.values() for column in columns]
 
 
 @dataclass
@@ -31,12 +47,23 @@ class Task:
     loss: Loss
     seed: int
     places: list[Place]
+    switches: list[Switch] = field(default_factory=list)
+    baseline: list[str] = field(default_factory=list)
+    """For a panel, the columns of a naive forecast and of the series' size."""
+    overrides: Array | None = None
+    """The prediction that the user's rules give each row, or NaN."""
     population: Table | None = None
     """The training and test rows together, when counts and ranks are to come from both."""
 
     @property
     def outputs(self) -> int:
         return len(self.target.classes) or 1
+
+    def final(self, predictions: Array, rows: Array) -> Array:
+        """Predictions for these rows as they are scored: clipped, and with the rules applied."""
+        return self.target.final(
+            predictions, None if self.overrides is None else self.overrides[rows]
+        )
 
 
 class Judge:
@@ -72,7 +99,7 @@ class Judge:
         return self.metric.score(self.truth[rows], predictions, self.weights[rows])
 
     def mean_loss(self, predictions: Array, rows: Array | slice = slice(None)) -> float:
-        """What the search steers by. A user's metric has no smooth stand-in, and is used as it is."""
+        """What the search steers by. A user's metric has no smooth stand-in, so it serves."""
         if self.metric.custom:
             return self.metric.error(self.score(predictions, rows))
         losses = self.loss.rows(self.truth[rows], predictions)

@@ -14,12 +14,12 @@ class Candidate:
     """Out of fold, for the scored rows."""
     score: float
     loss: float
-    share: float
-    """Of each fold's training rows."""
     fit_seconds: float
     """For one fold, at the recipe's rounds."""
     feature_seconds: float
     predict_seconds: float
-    """For one row, with one fold's pipeline."""
+    """For each row of a batch, with one fold's pipeline."""
+    row_seconds: float
+    """For a row on its own, where that was measured."""
     size: int
     """Bytes of one fold's model."""

@@ -52,4 +52,4 @@ def predict_each(pipelines: Sequence[Pipeline], table: Table) -> Iterator[Array]
 
     for pipeline in pipelines:
         matrix = Matrix.of(map(encoded, pipeline.encoders), len(table))
-        yield pipeline.target.predictions(pipeline.model.predict(matrix))
+        yield pipeline.target.predictions(pipeline.model.predict(matrix), table)

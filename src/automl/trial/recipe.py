@@ -1,5 +1,6 @@
 """Everything that decides a fit, spelled out so that it needs no search space to be read."""
 
+from dataclasses import field
 from typing import Any
 
 from automl.packing import stored
@@ -10,6 +11,8 @@ class Treatment:
     column: str
     cleaning: str
     encoding: str
+    forced: bool = False
+    """Kept even when the weakest columns are dropped."""
 
 
 @stored
@@ -25,3 +28,8 @@ class Recipe:
     loss: str = "log_loss"
     rounds: int | None = None
     """For a family that improves in rounds. None until a probe has settled it."""
+    seed: int = 0
+    share: float = 1.0
+    """Of each fold's training rows."""
+    plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The hyperparameters of each plug-in treatment."""

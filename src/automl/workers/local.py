@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from loky import ProcessPoolExecutor
 
 from automl.workers import process
+
+if TYPE_CHECKING:
+    from automl.workers.bench import Supplies
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -20,8 +23,8 @@ class Workers(Protocol):
 
     def __len__(self) -> int: ...
 
-    def share(self, bench: tuple[Any, ...], count: int, scratch: Path) -> None:
-        """Keep at most `count` workers, and give each a `Bench` made from these arguments."""
+    def share(self, supplies: "Supplies", count: int, scratch: Path) -> None:
+        """Keep at most `count` workers, and give each a `Bench` with these supplies."""
 
     def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]: ...
 
@@ -41,13 +44,13 @@ class LocalWorkers:
     def __len__(self) -> int:
         return len(self._executors)
 
-    def share(self, bench: tuple[Any, ...], count: int, scratch: Path) -> None:
+    def share(self, supplies: "Supplies", count: int, scratch: Path) -> None:
         import joblib
 
         while len(self._executors) > count:
             self._executors.pop().shutdown(kill_workers=True)
         self._shared = scratch.resolve() / "table"
-        joblib.dump(bench, self._shared)
+        joblib.dump(supplies, self._shared)
         for executor in self._executors:
             executor.submit(process.load, str(self._shared))
 

@@ -52,7 +52,7 @@ def load(path: str) -> None:
     from automl.workers.bench import Bench
 
     global _bench
-    _bench = Bench(*joblib.load(path, mmap_mode="r"))
+    _bench = Bench.in_new_process(joblib.load(path, mmap_mode="r"))
 
 
 def call(method: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,0 +1,38 @@
+"""Every finished run's submission, numbered, with its estimate and its public score."""
+
+import shutil
+import time
+from typing import Any
+
+from automl.errors import InputError, suggest
+from automl.files import replacing
+from automl.store.documents import read_json, write_json
+from automl.store.folder import StudyFolder
+
+
+def submissions(folder: StudyFolder) -> list[dict[str, Any]]:
+    path = folder.path / "submissions.json"
+    return list(read_json(path)["submissions"]) if path.exists() else []
+
+
+def keep_submission(folder: StudyFolder, summary: dict[str, Any]) -> None:
+    kept = submissions(folder)
+    name = f"{len(kept) + 1:03}"
+    (folder.path / "submissions").mkdir(exist_ok=True)
+    with replacing(folder.path / "submissions" / f"{name}.csv") as partial:
+        shutil.copyfile(folder.path / "submission.csv", partial)
+    entry = {"name": name, "time": time.strftime("%Y-%m-%d %H:%M"), "public": None}
+    entry |= {key: summary[key] for key in ("metric", "estimate", "members")}
+    write_json(folder.path / "submissions.json", {"submissions": [*kept, entry]})
+
+
+def record_public_score(folder: StudyFolder, name: str, score: float) -> None:
+    kept = submissions(folder)
+    names = [each["name"] for each in kept]
+    wanted = name.rpartition("/")[2].removesuffix(".csv").zfill(3)
+    if wanted not in names:
+        raise InputError(
+            f"The study {folder.name!r} has no submission {name!r}. {suggest(wanted, names)}"
+        )
+    kept[names.index(wanted)]["public"] = score
+    write_json(folder.path / "submissions.json", {"submissions": kept})
