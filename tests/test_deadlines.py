@@ -3,11 +3,14 @@
 import os
 import signal
 import time
+import timeit
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import automl, logged_trials, mixed_table, start, wait_until
+
+from automl import load
 
 pytestmark = pytest.mark.slow
 
@@ -54,3 +57,13 @@ def test_ctrl_c_ends_within_ten_seconds(tmp_path):
     process.communicate(timeout=10)
     assert process.returncode == 0
     assert (tmp_path / "studies/y/model/model.json").exists()
+
+
+def test_one_row_is_predicted_within_the_latency_limit(tmp_path):
+    frame = mixed_table(2000)[["amount", "size", "colour", "cabin", "flag", "y"]]
+    frame.to_csv(tmp_path / "train.csv", index=False)
+    automl(
+        tmp_path, "run", "train.csv", "--target", "y", "--time-budget", 15, "--max-latency", "3ms"
+    )
+    model, row = load(tmp_path / "studies/y"), frame.head(1)
+    assert np.median(timeit.repeat(lambda: model.predict(row), number=1, repeat=50)) < 0.003

@@ -170,7 +170,7 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
     """
 
     def _labels(self, y: Any) -> tuple[Array, dict[str, Any]]:
-        labels = column_or_1d(y.to_numpy() if hasattr(y, "to_numpy") else y, warn=True)
+        labels = _as_column(y)
         known = np.array(labels[~pd.isna(labels)].tolist())
         check_classification_targets(known)
         self.classes_ = np.unique(known)
@@ -204,9 +204,7 @@ class AutoRegressor(RegressorMixin, _AutoEstimator):  # type: ignore[misc]
     """`automl run` for amounts. It has the keywords and attributes of `AutoClassifier`."""
 
     def _labels(self, y: Any) -> tuple[Array, dict[str, Any]]:
-        return column_or_1d(y.to_numpy() if hasattr(y, "to_numpy") else y, warn=True), {
-            "task": "regression"
-        }
+        return _as_column(y), {"task": "regression"}
 
     def predict(self, X: Any) -> Array:
         return self._outputs(X)[:, 0]
@@ -215,6 +213,10 @@ class AutoRegressor(RegressorMixin, _AutoEstimator):  # type: ignore[misc]
         """(rows, 2): limits that hold about this share of the true amounts."""
         frame = self._frame(X, reset=False)
         return self.predictor_.predict_interval(frame, coverage)
+
+
+def _as_column(y: Any) -> Array:
+    return np.asarray(column_or_1d(np.asarray(y), warn=True))
 
 
 def _workers(settings: Settings) -> Workers:

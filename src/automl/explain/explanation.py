@@ -12,6 +12,7 @@ from automl.files import replacing
 from automl.search.history import Record
 from automl.settings import PATH_KEYS, SIDE_KEYS
 from automl.table.columns import Table
+from automl.table.kinds import decide_kind
 from automl.table.variations import Variations
 from automl.task.plan import Plan
 
@@ -22,27 +23,33 @@ _VARIED_CELLS = 600_000
 def check_column(column: str | None, plan: Plan) -> None:
     task = plan.task
     known = [*task.profiles, *(s.name for s in task.switches), *(p.name for p in task.places)]
-    for spec in (each for each in sources if each.name in frame and each.name not in typed):
-        typed[spec.name] = spec.convert(frame[spec.name], plan.preparation.schema.decimal)
+    if column is not None and column not in known:
+        raise InputError(f"The study has no column or feature {column!r}. {suggest(column, known)}")
+
+
+def explanation(plan: Plan, records: list[Record], column: str | None) -> dict[str, Any]:
+    judged = verdicts(records, plan.metric.maximise)
+    if column is not None:
+        own = [each for each in judged if concerns(each.parameter, column)]
+        group = plan.task.profiles[column].group if column in plan.task.profiles else None
+        judged = own or [each for each in judged if each.parameter.endswith(f":{group}")]
+    return {"metric": plan.metric.name, "choices": [asdict(each) for each in judged]}
+
+
+def importances(plan: Plan, predictor: Predictor, ranked: list[str]) -> list[dict[str, Any]]:
+    """By the columns as they were read, so that each carries the features made from it."""
+    frame, typed = plan.train[plan.read_columns], dict(plan.task.table.columns)
+    if plan.preparation.steps:
+        # A column that is no feature itself may still feed one. Any kind serves to pick its values.
+        others = [n for n in frame.columns if n not in typed and n not in plan.roles.values()]
+        typed |= {n: decide_kind(n, frame[n], ".", "dmy").convert(frame[n], ".") for n in others}
     names = [name for name in dict.fromkeys([*ranked, *typed]) if name in typed and name in frame]
-    most_rows = min(12_000, _VARIED_CELLS // frame.shape[1] + 2000)
+    most_rows = min(8000, _VARIED_CELLS // frame.shape[1] + 2000)
     variations = Variations.of(
         Table(typed, np.arange(len(frame))), names[:_MOST_COLUMNS], most_rows
     )
     outputs = predictor.outputs(variations.of_frame(frame))
     return describe_effects(variations, outputs, frame, plan.task.target)
-
-
-def _schemas(step: Any) -> list[Any]:
-    """What a step reads of a row: an expression's inputs, or a side table's key."""
-    return [
-        each
-        for each in (
-            getattr(getattr(step, "expression", None), "inputs", None),
-            getattr(step, "key", None),
-        )
-        if each
-    ]
 
 
 def write_recipe(

@@ -89,6 +89,8 @@ def _solve(machine: Any, kernel: Array, labels: Array, weights: Array) -> tuple[
     coefficients = np.zeros((len(labels), 1))
     if np.ptp(labels) == 0:
         return coefficients, labels[:1].astype(np.float64)
+    # Without a seed of its own, libsvm draws one from the caller's global generator.
+    machine.random_state = 0
     machine.fit(kernel, labels, weights)
     coefficients[machine.support_, 0] = machine.dual_coef_[0]
     return coefficients, machine.intercept_

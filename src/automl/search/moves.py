@@ -78,10 +78,11 @@ class Mover:
         return {name: self._other(dimensions[name], parent[name])}
 
     def target(self, parent: Point) -> Point:
-        if "target.loss" not in parent:
-            return {}
         dimensions = self.space.dimensions(parent["model"])
-        name = "target.loss" if self.random.random() < 0.6 else "target.transform"
+        names = [name for name in dimensions if name.startswith("target.")]
+        if not names:
+            return {}
+        name = names[self.random.integers(len(names))]
         change = {name: self._other(dimensions[name], parent[name])}
         # A loss with a log link allows no transform, so it has to go for one to be tried.
         linked = name == "target.transform" and parent["target.loss"] in LOG_LINKED
@@ -159,7 +160,7 @@ MOVES: dict[str, tuple[Callable[[Mover, Point], Point], float]] = {
     "columns": (Mover.columns, 2.5),
     "found": (Mover.found, 1.5),
     "drop": (Mover.drop, 0.8),
-    "target": (Mover.target, 0.8),
+    "target": (Mover.target, 1.2),
     "transfer": (Mover.transfer, 0.6),
     "switch": (Mover.switch, 2.5),
     "leap": (Mover.leap, 1.0),

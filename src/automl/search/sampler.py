@@ -85,10 +85,12 @@ class PortfolioSampler(BaseSampler):
             Idea(space.enqueued(each), "enqueued", 1.0, exact=_exact(each))
             for each in settings.enqueue
         ]
+        forward = space.task.folds.forward
+        usable = [entry for entry in PORTFOLIO if forward or entry.sketch.recency is None]
         entered = {entry.sketch.family for entry in PORTFOLIO}
         plugged = [Entry(name, Sketch(name), 0.2) for name in families if name not in entered]
         self._portfolio = [
-            e for e in (*PORTFOLIO[:1], *plugged, *PORTFOLIO[1:]) if e.sketch.family in families
+            e for e in (*usable[:1], *plugged, *usable[1:]) if e.sketch.family in families
         ]
 
     def infer_relative_search_space(

@@ -71,6 +71,7 @@ class Sketch:
     encodings: Mapping[str, str] = field(default_factory=dict)
     """By group of columns, and for "places"."""
     found: Mapping[str, Any] = field(default_factory=dict)
+    recency: int | None = None
 
 
 class Space:
@@ -144,6 +145,11 @@ class Space:
             dimensions |= {
                 f"plugin.{plugged.name}.{key}": each for key, each in plugged.space.items()
             }
+        if self.task.folds.forward:
+            # A panel's early rows have little history, and so are least like the new ones.
+            dimensions["target.recency"] = Choice(
+                (16, 1, 4, 100) if self.task.baseline else (1, 4, 16, 100)
+            )
         dimensions |= {f"found.{key}": each for key, each in _FOUND.items()}
         return dimensions | (
             self._target_dimensions(family) if self.task.target.is_regression else {}
@@ -189,6 +195,7 @@ class Space:
         wanted |= {
             f"place.{place.name}": sketch.encodings.get("places") for place in self.task.places
         }
+        wanted["target.recency"] = sketch.recency
         for slot in self.slots:
             encoding = sketch.encodings.get(slot.group) or family.prefers.get(slot.group)
             if encoding:
@@ -240,6 +247,7 @@ class Space:
             {key: point[f"found.{key}"] for key in _FOUND},
             point.get("target.transform", "none"),
             point.get("target.loss", "log_loss"),
+            recency=point.get("target.recency", 1),
             plugins={
                 name: {key: point[f"plugin.{name}.{key}"] for key in each.space}
                 for name, each in plugin.TREATMENTS.items()

@@ -26,6 +26,8 @@ def identity(plan: Plan) -> dict[str, Any]:
             "rows or labels": _digest(task.truth),
             "weights": _digest(np.round(task.weights, 9)),
             "metric": plan.metric.name,
+            "rules or clip": [task.target.floor, task.target.ceiling, _digest(task.overrides)],
+            "training filter": _digest(folds.trainable),
             "folds": [folds.description, _digest(folds.assignment)],
             "use of test rows": population and _digest(np.array(population)),
         },
@@ -69,5 +71,5 @@ def _column_digest(table: Table, name: str) -> str:
     return _digest(np.where(np.isnan(values), np.inf, values + 0.0))
 
 
-def _digest(values: Array) -> str:
-    return xxh3_64(values.tobytes()).hexdigest()
+def _digest(values: Array | None) -> str:
+    return "" if values is None else xxh3_64(values.tobytes()).hexdigest()

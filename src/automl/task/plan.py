@@ -66,7 +66,7 @@ class Plan:
     @property
     def row_names(self) -> pd.Series:
         """The id, or the row number, of each training row."""
-        if "id" in self.roles:
+        if self.roles.get("id") in self.train:
             return self.train[self.roles["id"]]
         return pd.Series(self.train.index + 1, name="row")
 
@@ -165,7 +165,9 @@ class _Planner:
         rows.add_features(target, all_of_them=settings.panel is None)
         for role in _ROLES:
             if (name := getattr(settings, role)) is not None:
-                self.roles[role] = Header(rows.train.columns).require(name, flag(role))
+                # A rolled-up log has no id, but the rows to predict may.
+                also = rows.test.columns if role == "id" and rows.test is not None else ()
+                self.roles[role] = Header([*also, *rows.train.columns]).require(name, flag(role))
                 if self.roles[role] == target:
                     raise InputError(f"{target!r} is the target, so it cannot be {flag(role)} too.")
 
@@ -235,9 +237,14 @@ class _Planner:
             if unusable.any():
                 self.notes.append(f"Left out: {unusable.sum():,} rows {why}")
         keep = labelled & (weights > 0)
+        if keep.any() and np.ptp(truth[keep]) == 0:
+            raise InputError(
+                "The rows with a weight above zero all have one class or value. Check --weight."
+            )
         if keep.sum() < FEWEST_ROWS:
             raise InputError(
-                f"Only {keep.sum()} rows have a target. At least {FEWEST_ROWS} are needed."
+                f"Only {keep.sum()} rows have a target and a weight above zero. "
+                f"At least {FEWEST_ROWS} are needed."
             )
         if not keep.all():
             self.rows.train = self.rows.train.loc[keep]
@@ -285,6 +292,9 @@ class _Planner:
         keys = self.sample.keys if self.sample and len(self.sample.keys) == 1 else []
         guesses = [Header(self.rows.train.columns).find(key) for key in keys]
         guesses += [name for name, spec in specs.items() if spec.kind == "id"]
+        if (test := self.rows.test) is not None and self.settings.panel:
+            own = [name for name in test.columns if name not in self.rows.train]
+            guesses += [name for name in own if self.typist.spec(test, name).kind == "id"]
         name = self.roles.get("id") or next(filter(None, guesses), None)
         if name is None:
             return

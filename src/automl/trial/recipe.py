@@ -28,6 +28,8 @@ class Recipe:
     loss: str = "log_loss"
     rounds: int | None = None
     """For a family that improves in rounds. None until a probe has settled it."""
+    recency: float = 1.0
+    """How many times as much the latest training row counts as the earliest."""
     seed: int = 0
     share: float = 1.0
     """Of each fold's training rows."""
