@@ -1,14 +1,17 @@
 """`automl explain`: the evidence for each choice, the model's importances, and the best recipe."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from automl.errors import InputError
+from automl.errors import InputError, suggest
+from automl.explain.choices import concerns, verdicts
 from automl.explain.effects import describe_effects
 from automl.explain.inspection import toml_value
 from automl.files import replacing
+from automl.predictor import Predictor
 from automl.search.history import Record
 from automl.settings import PATH_KEYS, SIDE_KEYS
 from automl.table.columns import Table
@@ -40,7 +43,7 @@ def importances(plan: Plan, predictor: Predictor, ranked: list[str]) -> list[dic
     """By the columns as they were read, so that each carries the features made from it."""
     frame, typed = plan.train[plan.read_columns], dict(plan.task.table.columns)
     if plan.preparation.steps:
-        # A column that is no feature itself may still feed one. Any kind serves to pick its values.
+        # A column that is no feature may still feed one. Any kind serves to pick its values.
         others = [n for n in frame.columns if n not in typed and n not in plan.roles.values()]
         typed |= {n: decide_kind(n, frame[n], ".", "dmy").convert(frame[n], ".") for n in others}
     names = [name for name in dict.fromkeys([*ranked, *typed]) if name in typed and name in frame]

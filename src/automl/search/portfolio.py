@@ -20,6 +20,7 @@ _RICH = {
     "places": "distances+rotations+neighbours",
 }
 _NEAR = {"places": "distances+rotations+neighbours"}
+_WEEKLY = {"dates": "elapsed+weekly+differences"}
 _FEW_CROSSES = {"crosses": 10, "encoding": "target"}
 
 PORTFOLIO = (
@@ -40,7 +41,7 @@ PORTFOLIO = (
     Entry("recent rows", Sketch("lightgbm", {"feature_fraction": 0.5}, _NEAR, recency=100), 0.14),
     Entry(
         "recent linear",
-        Sketch("linear", {}, {"dates": "elapsed+weekly+differences"}, recency=100),
+        Sketch("linear", {}, _WEEKLY, recency=100),
         0.1,
     ),
     Entry(
