@@ -25,14 +25,18 @@ WORK = HERE / "work"
 PATIENCE = 5
 """A contender fails if it has not ended within this many budgets."""
 
-AUTOGLUON = ("autogluon.tabular[lightgbm,catboost,xgboost,fastai,tabm,realmlp]",)
+TORCH = "torch==2.13.0"
+AUTOGLUON = (
+    TORCH,
+    "autogluon.tabular[lightgbm,catboost,xgboost,fastai,tabm,realmlp]",
+)
 CONTENDERS = {
     # Name: the script, its argument, and what its own environment needs. Ours runs in this one.
     "automl": ("ours", "", ()),
     "autogluon_best_v150": ("with_autogluon", "best_quality_v150", AUTOGLUON),
     "autogluon_best": ("with_autogluon", "best_quality", AUTOGLUON),
     "autogluon_medium": ("with_autogluon", "medium_quality", AUTOGLUON),
-    "lightautoml": ("with_lightautoml", "", ("lightautoml",)),
+    "lightautoml": ("with_lightautoml", "", (TORCH, "lightautoml")),
     "flaml": ("with_flaml", "", ("flaml[automl]", "catboost")),
     "catboost": ("with_catboost", "", ("catboost", "scikit-learn")),
     "optuna_lightgbm": ("with_optuna", "", ("optuna", "lightgbm", "scikit-learn", "pandas")),

@@ -80,6 +80,7 @@ def test_any_cells_survive_a_round_trip(tmp_path_factory, rows):
         (b"a,b\n1,2\n3,4,5\n6,7\n", "a.csv", "row 2 has more cells"),
         (b"not a workbook", "a.xlsx", "Cannot read"),
         (b"not parquet", "a.parquet", "Cannot read"),
+        pytest.param(b"a," * 60_000, "a.csv", "over the limit of 50,000", id="wide"),
         (b"not gzip", "a.csv.gz", "Cannot read"),
     ],
 )
@@ -98,6 +99,11 @@ def test_a_broken_file_gets_a_message(tmp_path, raw, name, message):
 )
 def test_numbers_as_people_write_them(texts, expected):
     assert cells.parse_numbers(texts, ".").tolist() == expected
+
+
+def test_an_archive_that_grows_without_end_is_refused(tmp_path):
+    with pytest.raises(InputError, match="unpack it first"):
+        read_bytes(tmp_path, gzip.compress(b"0,0\n" * 2_500_000) * 100, "a.csv.gz")
 
 
 def test_other_columns_settle_an_ambiguous_decimal_mark():
@@ -148,9 +154,15 @@ def test_equal_instants_are_equal_whatever_their_spelling():
     spellings = [
         "01/03/2024 12:00",
         "2024-03-01T13:00:00+01:00",
+        "45352.5",
         pd.Timestamp("2024-03-01 07:00", tz="EST"),
     ]
     assert len({spec.convert(pd.Series([each]), ".").values[0] for each in spellings}) == 1
+
+
+def test_look_alike_characters_are_one_level():
+    spellings = pd.Series(["caf\u00e9", "cafe\u0301", "\uff43af\u00e9"])
+    assert ColumnSpec("c", "category").convert(spellings, ".").levels.texts == ["caf\u00e9"]
 
 
 def test_a_code_is_one_level_however_it_is_typed():

@@ -27,6 +27,7 @@ from automl.search.sampler import PortfolioSampler
 from automl.search.space import Space
 from automl.search.standings import Standings
 from automl.settings import Settings
+from automl.store.database import failures_explained
 from automl.store.folder import STUDIES, StudyFolder
 from automl.store.identity import choose_folder, identity
 from automl.table.variations import Variations
@@ -148,7 +149,7 @@ class Run:
         folder = choose_folder(
             plan, current, self.folder or (StudyFolder.named(name) if name else None)
         )
-        with folder.locked(), self.clock.interruptible():
+        with folder.locked(), self.clock.interruptible(), failures_explained(folder.database):
             self.progress.log_to(folder.path / "run.log")
             state = "continued" if folder.exists() else "new"
             self.progress.note(f"Study: {folder.path.as_posix()} ({state}; --study)")

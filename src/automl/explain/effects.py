@@ -27,6 +27,7 @@ def describe_effects(
             {
                 "column": grid.column,
                 "importance": float(grid.shares @ moved),
+                "ordered": grid.ordered,
                 "values": [cell_label(cell) for cell in cells.tolist()],
                 "curves": [
                     {

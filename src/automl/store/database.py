@@ -1,8 +1,8 @@
 """study.db: one ordinary Optuna study in SQLite."""
 
 import sqlite3
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import optuna
 import sqlalchemy
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
+from automl.errors import AutoMLError
 from automl.files import replacing
 
 _LOCK_PATIENCE = 30
@@ -43,6 +44,24 @@ def _set_journal(path: Path, mode: str) -> None:
         connection.execute(f"PRAGMA journal_mode={mode}")
 
 
+@contextmanager
+def failures_explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        sqlite3.Error,
+        sqlalchemy.exc.DBAPIError,
+        optuna.exceptions.StorageInternalError,
+    ) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise AutoMLError(
+            f"Cannot use {path}: {cause}. Free some disk space, or close the program that is "
+            "writing to it, and run again. Finished trials and the last model are kept."
+        ) from error
+
+
 def close_storage(storage: optuna.storages.RDBStorage) -> None:
     """Closing the last connection folds the log into study.db."""
     storage.remove_session()
@@ -50,13 +69,13 @@ def close_storage(storage: optuna.storages.RDBStorage) -> None:
 
 
 def read_trials(path: Path) -> list[optuna.trial.FrozenTrial]:
-    storage = open_storage(path)
-    try:
-        return [
-            t for s in storage.get_all_studies() for t in storage.get_all_trials(s._study_id, False)
-        ]
-    finally:
-        close_storage(storage)
+    with failures_explained(path):
+        storage = open_storage(path)
+        try:
+            studies = storage.get_all_studies()
+            return [t for study in studies for t in storage.get_all_trials(study._study_id, False)]
+        finally:
+            close_storage(storage)
 
 
 def copy_in_memory(path: Path) -> optuna.Study:

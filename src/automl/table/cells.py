@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from math import isnan, nan
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -55,16 +56,18 @@ def plain_numbers(column: pd.Series, decimal: str, codes_too: bool = True) -> Ar
     return numbers
 
 
-def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
+def distinct_texts(column: pd.Series, as_typed: bool = False) -> tuple[Array, list[str]]:
     """Each row's index into the column's distinct cells, and those cells as trimmed text.
 
-    Every spelling of a gap becomes "". Different cells may give the same text.
+    Every spelling of a gap becomes "". Unless `as_typed`, look-alike characters such as
+    full-width digits take their usual form. Different cells may give the same text.
     """
     try:
         codes, distinct = pd.factorize(column.array, use_na_sentinel=False)
     except (TypeError, NotImplementedError):  # lists and dictionaries cannot be hashed
         codes, distinct = pd.factorize(column.map(str), use_na_sentinel=False)
     texts = ("" if cell is None else str(cell).strip() for cell in distinct.tolist())
+    texts = (text if as_typed else normalize("NFKC", text) for text in texts)
     return codes, ["" if len(text) < 5 and text.lower() in GAPS else text for text in texts]
 
 

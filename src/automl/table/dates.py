@@ -9,6 +9,10 @@ from automl.arrays import Array, spread_rows
 from automl.errors import InputError
 
 ISO = "ISO8601"
+SERIAL = "serial"
+"""Days as spreadsheets count them, which is what an unformatted date cell exports."""
+SERIALS = (20_000, 70_000)
+_SERIAL_OF_1970 = 25_569
 
 _DAY_FIRST = tuple(f"%d{s}%m{s}{year}" for s in "/-." for year in ("%Y", "%y"))
 _MONTH_FIRST = tuple(f"%m{s}%d{s}{year}" for s in "/-" for year in ("%Y", "%y"))
@@ -32,6 +36,9 @@ def seconds(instants: pd.Series) -> Array:
 
 def parse_dates(texts: pd.Series, layout: str) -> Array:
     """Seconds, with NaN for what does not fit. Spreadsheets drop a time of 00:00, so may we."""
+    if layout == SERIAL:
+        days = pd.to_numeric(texts, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        return np.round((days - _SERIAL_OF_1970) * 86_400)
     texts = texts.str.removesuffix(" UTC")
     parsed = seconds(pd.to_datetime(texts, format=layout, errors="coerce", utc=True))
     day = layout.split(" %H")[0].split(" %I")[0]

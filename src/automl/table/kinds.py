@@ -120,9 +120,11 @@ def _numeric_kind(name: str, values: Array) -> ColumnSpec:
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(distinct) + (counts.sum() < len(values)) <= 1:
         return ColumnSpec(name, "constant")
+    words = name_words(name) or [""]
+    if "date" in words and dates.SERIALS[0] < distinct[0] and distinct[-1] < dates.SERIALS[1]:
+        return ColumnSpec(name, "date", layout=dates.SERIAL)
     if len(distinct) <= 2 or (distinct != np.round(distinct)).any():
         return ColumnSpec(name, "number")
-    words = name_words(name) or [""]
     if _DATE_WORDS & set(words) and distinct[0] > 19000100 and distinct[-1] < 21000000:
         return ColumnSpec(name, "date")
     if len(distinct) == len(values):

@@ -24,6 +24,12 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", *PARQUET, *WORKBOOKS)
 
+MOST_BYTES = 16 * 10**9
+MOST_COLUMNS = 50_000
+
+_MOST_EXPANSION = 200
+"""An archive that grows more than this is no ordinary table, and is refused."""
+_ALWAYS_UNPACKED = 200 * 10**6
 _HEAD_ROWS = 50
 _HEAD_CHARACTERS = 2_000_000
 
@@ -99,15 +105,28 @@ class Header:
 def _unpacked(path: Path) -> tuple[str, bytes]:
     suffix = path.suffix.lower()
     if suffix == ".gz":
-        return Path(path.stem).suffix.lower(), gzip.decompress(path.read_bytes())
+        return Path(path.stem).suffix.lower(), _read_within_limit(gzip.open(path), path)
     if suffix != ".zip":
-        return suffix, path.read_bytes()
+        return suffix, _read_within_limit(path.open("rb"), path)
     with zipfile.ZipFile(path) as archive:
         # macOS adds a hidden twin of each file to an archive.
         files = [n for n in archive.namelist() if n[-1] != "/" and Path(n).name[0] != "."]
         if len(files) != 1:
             raise ValueError(f"it holds {len(files)} files. Unpack it and name the one to read")
-        return Path(files[0]).suffix.lower(), archive.read(files[0])
+        return Path(files[0]).suffix.lower(), _read_within_limit(archive.open(files[0]), path)
+
+
+def _read_within_limit(file: Any, path: Path) -> bytes:
+    with file:
+        size = path.stat().st_size
+        limit = min(MOST_BYTES, max(_ALWAYS_UNPACKED, _MOST_EXPANSION * size))
+        whole = io.BytesIO()
+        while size <= limit and whole.tell() <= limit and (chunk := file.read(1 << 24)):
+            whole.write(chunk)
+    if max(size, whole.tell()) > limit:
+        mend = "Use a part of it" if limit == MOST_BYTES else "If that is right, unpack it first"
+        raise ValueError(f"it holds over {limit / 1e9:.3g} GB. {mend}")
+    return whole.getvalue()
 
 
 def _workbook_cells(raw: bytes) -> pd.DataFrame:
@@ -134,6 +153,10 @@ def _text_cells(raw: bytes) -> pd.DataFrame:
     csv.field_size_limit(_HEAD_CHARACTERS)
     rows = islice(csv.reader(io.StringIO(head, newline=None), delimiter=delimiter), _HEAD_ROWS)
     width = max(map(len, rows))
+    if width > MOST_COLUMNS:
+        raise ValueError(
+            f"it has {width:,} columns, over the limit of {MOST_COLUMNS:,}. Keep fewer"
+        )
     try:
         cells: pd.DataFrame = pd.read_csv(
             io.BytesIO(text.encode()),

@@ -78,6 +78,11 @@ class ColumnSpec:
         if np.isnan(parsed[filled]).any():
             # This file may spell its dates in another way than the training file did.
             own = dates.find_layout(self.name, texts[filled], dates.order_of(layout))
+            if (
+                own is None
+                and pd.to_numeric(texts[filled], errors="coerce").between(*dates.SERIALS).all()
+            ):
+                own = dates.SERIAL
             return dates.parse_dates(texts, own) if own else parsed
         return parsed
 

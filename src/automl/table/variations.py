@@ -18,6 +18,7 @@ class Grid:
     """Rows that hold typical values of the column, in order."""
     shares: Array
     """How much of the table each of those values stands for."""
+    ordered: bool
 
 
 @dataclass
@@ -77,4 +78,4 @@ def _grid(table: Table, name: str) -> Grid:
         if column.values is not None:
             kept = kept[np.argsort(sample.values(name)[firsts[kept]], kind="stable")]
         counts = counts[kept]
-    return Grid(name, rows[firsts[kept]], counts / counts.sum())
+    return Grid(name, rows[firsts[kept]], counts / counts.sum(), column.codes is None)

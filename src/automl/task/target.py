@@ -3,6 +3,7 @@
 import re
 from dataclasses import field
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ class Target:
 
     def index_of(self, labels: pd.Series) -> Array:
         """Each label's class, or -1. Case, padding and 1.0 for 1 are overlooked."""
-        codes, texts = cells.distinct_texts(labels)
+        codes, texts = cells.distinct_texts(labels, as_typed=True)
         known = map(_label_key, self.classes)
         places = {key: place for place, key in enumerate(known)}
         places |= {label: place for place, label in enumerate(self.classes)}
@@ -99,7 +100,7 @@ def read_target(
 
 
 def _spellings(column: pd.Series) -> tuple[Array, list[str]]:
-    codes, texts = cells.distinct_texts(column)
+    codes, texts = cells.distinct_texts(column, as_typed=True)
     if column.dtype.kind == "f":
         return codes, [cells.as_level(text) for text in texts]
     # Among other two-letter codes, NA is a region or a country and not a gap.
@@ -115,7 +116,7 @@ def _spellings(column: pd.Series) -> tuple[Array, list[str]]:
 
 def _label_key(text: str) -> str:
     """What spellings of one label share. Single letters keep their case: a is not A."""
-    return cells.as_level(text if len(text) == 1 else text.lower())
+    return cells.as_level(normalize("NFC", text if len(text) == 1 else text.lower()))
 
 
 def _is_regression(numbers: Array, numeric: bool, kinds: tuple[TaskKind, ...], rows: int) -> bool:

@@ -31,5 +31,5 @@ def divide(memory: int, workers: int, cells: int) -> tuple[int, int]:
     free = memory - _PROCESS - 24 * cells
     fitting = _PROCESS + _BYTES_A_CELL * cells
     count = max(1, min(workers, free // fitting))
-    wanted = 64 * _MB + 150 * cells
+    wanted = 48 * _MB + 110 * cells
     return count, max(16 * _MB, min(wanted, (free // count - fitting) // 2))
