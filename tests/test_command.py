@@ -21,10 +21,8 @@ def read(source):
 
 
 def test_the_example_needs_no_flags_and_matches_its_sample(finished):
-    submission, sample = (
-        read(finished / STUDY / "submission.csv"),
-        read(finished / "data/sample_submission.csv"),
-    )
+    submission = read(finished / STUDY / "submission.csv")
+    sample = read(finished / "data/sample_submission.csv")
     assert list(submission.columns) == list(sample.columns)
     assert submission["ticket_id"].equals(sample["ticket_id"])
     assert submission["escalated"].between(0, 1, inclusive="neither").all()

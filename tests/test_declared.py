@@ -244,3 +244,19 @@ def test_under_time_folds_recency_favours_the_late_rows():
     even, late = recipe_of(task, "linear"), recipe_of(task, "linear")
     late.recency = 100
     assert fit(task, late).predictions[10].mean() > fit(task, even).predictions[10].mean() + 30
+
+
+def test_side_tables_keep_codes_match_no_blank_key_and_need_the_time(tmp_path):
+    side = pd.DataFrame({"colour": ["a", "b", ""], "area": ["0104", "0207", "0999"]})
+    side.assign(at=["2021-01-01", "2022-01-01", "2023-01-01"]).to_csv(
+        tmp_path / "s.csv", index=False
+    )
+    frame = mixed_table().replace({"colour": {"c": ""}})
+    declared = {"file": tmp_path / "s.csv", "on": "colour"}
+    plan = plan_of(frame, joins=[declared])
+    assert (
+        plan.train["area"].fillna("").tolist()
+        == frame["colour"].map({"a": "0104", "b": "0207"}).fillna("").tolist()
+    )
+    with pytest.raises(InputError, match="its own future"):
+        plan_of(frame, aggregates=[declared | {"time": "at"}])

@@ -84,3 +84,11 @@ def test_the_pool_of_candidates_stays_bounded_and_keeps_the_best():
     kept = [each.number for each in Standings.of(judge, pool).candidates]
     assert len(kept) == 48
     assert 0 in kept
+
+
+def test_a_users_metric_may_fail_on_resamples_that_lack_a_rare_class(tmp_path):
+    (tmp_path / "m.py").write_text("from sklearn.metrics import log_loss")
+    truth = np.array([0, 1] * 100 + [2] * 3)
+    judge = judge_of(truth, metric=f"{tmp_path}/m.py:log_loss:min")
+    pool = candidates(judge, [np.eye(3)[truth] * share + (1 - share) / 3 for share in (0.7, 0.1)])
+    assert Selection(judge, pool).ensemble().estimate.value < 0.3

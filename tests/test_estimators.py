@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from automl import AutoClassifier, AutoRegressor
+from automl.plugins import metric
 
 QUICK = {"trials": 1, "models": "linear", "folds": 2, "cpus": 1}
 EXCEPTIONS = dict(
@@ -45,6 +46,22 @@ def test_fit_leaves_the_callers_data_random_state_and_folder_alone(tmp_path, mon
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X)
     )
+
+
+@metric(maximise=False)
+def brier(y_true, y_pred):
+    return np.mean((y_true - y_pred) ** 2)
+
+
+def test_a_model_with_its_own_metric_pickles_and_messages_name_keywords():
+    frame = mixed_table()
+    X, y = frame.drop(columns="y"), frame["y"]
+    model = pickle.loads(pickle.dumps(AutoClassifier(**QUICK, metric=brier).fit(X, y)))
+    assert (model.summary_["metric"], len(model.feature_importances_)) == ("brier", X.shape[1])
+    with pytest.raises(ValueError, match="`time_budget` cannot be"):
+        AutoClassifier(time_budget="soon").fit(X, y)
+    with pytest.raises(TypeError, match="Did you mean 'seed'"):
+        AutoClassifier(random_state=0)
 
 
 def test_every_kind_of_frame_gives_the_same_model():

@@ -88,10 +88,8 @@ def test_duplicates_and_drift_are_found():
 
 def test_a_test_file_that_is_later_or_of_new_entities_sets_the_folds():
     frame, test = mixed_table(1000), mixed_table(500, seed=1).drop(columns="y")
-    later, strangers = (
-        test.assign(end=test["end"] + pd.Timedelta(days=400)),
-        test.assign(shop_id=test["shop_id"] + 100),
-    )
+    later = test.assign(end=test["end"] + pd.Timedelta(days=400))
+    strangers = test.assign(shop_id=test["shop_id"] + 100)
     assert findings_of(frame, later) == {("time", "end")}
     assert plan_of(frame, later).task.folds.forward
     assert findings_of(frame, strangers) == {("group", "shop_id")}
@@ -108,3 +106,21 @@ def test_inspect_writes_a_configuration_that_gives_the_same_plan(project):
     config.write_text(config.read_text().replace('# "', '"'))
     assert json.loads(automl(project, "inspect", "--json").stdout)["columns"] == before["columns"]
     assert "would be lost" in automl(project, "inspect", "--write-config", status=2).stderr
+
+
+def test_a_repeated_flag_adds_to_its_list_and_a_feature_never_sets_the_folds(project):
+    seen = json.loads(
+        automl(project, "inspect", "--json", "--ignore", "channel", "--ignore", "opened").stdout
+    )
+    assert not {"channel", "opened"} & {each["name"] for each in seen["columns"]}
+    frame, test = mixed_table(1000), mixed_table(500, seed=1).drop(columns="y")
+    strangers = test.assign(id="9" + test["id"])
+    assert (
+        "stratified"
+        in plan_of(frame, strangers, features={"lot": "id[:-3]"}).task.folds.description
+    )
+
+
+def test_without_a_test_file_a_repeating_id_is_pointed_out():
+    frame = mixed_table(1000).assign(patient_id=np.arange(1000) // 2)
+    assert findings_of(frame) == {("group", "patient_id")}

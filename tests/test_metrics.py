@@ -49,11 +49,9 @@ def test_weighted_metrics_equal_scikit_learns(name, kind):
 
 def test_a_threshold_is_tuned_to_where_the_classes_part():
     chance = np.linspace(0.001, 0.6, 600)
-    truth, chances, metric = (
-        (chance > 0.3).astype(int),
-        np.column_stack([1 - chance, chance]),
-        METRICS["f1"],
-    )
+    truth = (chance > 0.3).astype(int)
+    chances = np.column_stack([1 - chance, chance])
+    metric = METRICS["f1"]
     tuned = decision.tuned(metric, decision.ClassWeights([1, 1]), truth, chances, np.ones(600))
     assert metrics.f1_score(truth, tuned(chances)) > 0.97 > metrics.f1_score(truth, chance > 0.5)
 

@@ -12,7 +12,7 @@ def test_the_target_id_and_metric_follow_from_the_test_file_and_sample():
     train = mixed_table().assign(known_later=lambda f: f["amount"] * 2)
     test = mixed_table(seed=1).drop(columns="y")
     plan = plan_of(train, test, test[["id"]].assign(y="stay"), target=None)
-    assert (plan.task.target.name, plan.id_column, plan.metric.name) == ("y", "id", "accuracy")
+    assert (plan.task.target.name, plan.roles["id"], plan.metric.name) == ("y", "id", "accuracy")
     assert "known_later" not in plan.task.profiles
     assert any("test file lacks them: 'known_later'" in note for note in plan.notes)
     assert plan.task.profiles["id"].has_parts
@@ -107,10 +107,8 @@ def test_mistakes_are_named(settings, message):
 
 
 def test_a_submission_takes_the_samples_order_columns_and_values():
-    test, target = (
-        pd.DataFrame({"id": ["a", "b", "c"], "x": 1}),
-        Target("y", "binary", ["No", "Yes"]),
-    )
+    test = pd.DataFrame({"id": ["a", "b", "c"], "x": 1})
+    target = Target("y", "binary", ["No", "Yes"])
     chances = np.array([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]])
 
     def filled(labels=None, **values):
@@ -127,3 +125,31 @@ def test_a_submission_takes_the_samples_order_columns_and_values():
     }
     with pytest.raises(InputError, match="predicts one target"):
         filled(height="0", width="0")
+
+
+def test_numeric_classes_keep_their_labels_under_a_sample_of_zeros():
+    sample = read_sample(
+        pd.DataFrame({"y": ["0", "0"], "id": ["a", "b"]}), pd.DataFrame({"id": ["a", "b"]}), None
+    )
+    filled = sample.filled(Target("y", "binary", ["1", "2"]), np.eye(2), np.array([0, 1]))
+    assert filled.to_dict("list") == {"y": ["1", "2"], "id": ["a", "b"]}
+
+
+def test_the_targets_classes_take_a_declared_order():
+    frame = mixed_table().assign(y=["gold", "bronze", "silver"] * 100)
+    task = plan_of(frame, columns={"y": {"order": ["bronze", "silver", "gold"]}}).task
+    assert (task.target.classes, task.truth[:3].tolist()) == (
+        ["bronze", "silver", "gold"],
+        [2, 0, 1],
+    )
+
+
+def test_a_samples_key_that_repeats_in_training_stays_a_feature():
+    test = mixed_table(seed=1).drop(columns="y").drop_duplicates("cabin").reset_index(drop=True)
+    assert plan_of(mixed_table(), test, test[["cabin"]].assign(y=0.5)).kinds["cabin"] == "category"
+
+
+def test_a_count_of_periods_that_goes_on_in_the_test_file_is_time():
+    train = mixed_table().assign(week=np.arange(300) // 12)
+    test = mixed_table(seed=1).drop(columns="y")
+    assert plan_of(train, test.assign(week=25 + np.arange(300) // 60)).roles["time"] == "week"

@@ -108,7 +108,9 @@ def test_an_archive_that_grows_without_end_is_refused(tmp_path):
 
 def test_other_columns_settle_an_ambiguous_decimal_mark():
     frame = pd.DataFrame({"a": ["1.234", "2.500"], "b": ["0,5", "1,25"]})
-    assert Schema([ColumnSpec("a", "number")]).apply(frame).values("a").tolist() == [1234, 2500]
+    assert Schema([ColumnSpec(name, "number") for name in "ab"]).apply(frame).values(
+        "a"
+    ).tolist() == [1234, 2500]
 
 
 @pytest.mark.parametrize(
@@ -182,3 +184,74 @@ def test_values_that_stop_parsing_are_counted_and_too_many_are_refused():
         schema.apply(pd.DataFrame({"x": ["a", "b", "c", "4"]}))
     with pytest.raises(InputError, match="lacks columns that the model needs: 'x'"):
         schema.apply(pd.DataFrame({"other": [1]}))
+
+
+def numbers_of(*cells, decimal="."):
+    return (
+        Schema([ColumnSpec("x", "number")], decimal)
+        .apply(pd.DataFrame({"x": cells}))
+        .values("x")
+        .tolist()
+    )
+
+
+def test_valid_utf8_is_read_as_utf8(tmp_path):
+    assert read_bytes(tmp_path, "a,b\n\u20ac72,\u21165\n".encode()).iloc[0].tolist() == [
+        "\u20ac72",
+        "\u21165",
+    ]
+
+
+def test_only_columns_of_numbers_decide_the_decimal_mark():
+    frame = pd.DataFrame(
+        {"x": ["4,327", "684"], "picked": ["1,2", "1,2,3"], "more": ["2,5", "1,2,4"]}
+    )
+    assert cells.decimal_mark(frame) is None
+    assert Schema([ColumnSpec("x", "number")]).apply(frame.head(1)).values("x") == [4327]
+
+
+def test_a_number_reads_alike_alone_and_in_a_batch():
+    assert (
+        numbers_of("1.000", decimal=",") == numbers_of("1.000", "2.500", decimal=",")[:1] == [1000]
+    )
+    assert numbers_of(1.234, "7", decimal=",") == [1.234, 7]
+
+
+def test_one_odd_date_does_not_change_how_the_others_are_read():
+    spec, march = ColumnSpec("t", "date", "%m/%d/%Y"), pd.Timestamp("2024-03-04").timestamp()
+    with pytest.warns(DataWarning):
+        assert spec.convert(pd.Series(["03/04/2024", "13/04/2024"]), ".").values[0] == march
+    assert spec.convert(pd.Series(["03/04/2024", "2024-03-04"]), ".").values.tolist() == [march] * 2
+    day_first = pd.Series(["04/03/2024", "13/04/2024", "14/04/2024", "15/04/2024"])
+    assert spec.convert(day_first, ".").values[0] == march
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["25/03/55", "01/02/03"], "1955-03-25"),
+        (["2020-01-02 07:00 PM", "2020-01-03 07:00 AM"], "2020-01-02 19:00"),
+        (["13/01/2020 07:00:00 +01:00", "14/01/2020 07:00:00 +01:00"], "2020-01-13 06:00"),
+        (["01Jan2020", "02Feb2021"], "2020-01-01"),
+        ([202003, 202004, 202101], "2020-03-01"),
+    ],
+)
+def test_more_spellings_of_dates(written, meant):
+    column = pd.Series(written)
+    assert (
+        decide_kind("date", column, ".", None).convert(column, ".").values[0]
+        == pd.Timestamp(meant).timestamp()
+    )
+
+
+def test_a_stray_quote_swallows_no_rows(tmp_path):
+    raw = b'note\ty\n"good\t1\nfine\t0\na 5" nail\t1\nbad\t0\n'
+    assert read_bytes(tmp_path, raw)["note"].tolist() == ['"good', "fine", 'a 5" nail', "bad"]
+    with pytest.raises(InputError, match="quote on line 2"):
+        read_bytes(tmp_path, raw.replace(b"\t", b","))
+
+
+def test_a_series_as_pandas_saves_it_and_commas_in_a_header(tmp_path):
+    assert read_bytes(tmp_path, b",y\n0,a\n1,b\n")["y"].tolist() == ["a", "b"]
+    assert read_bytes(tmp_path, b'y\na\n""\nb\n')["y"].tolist() == ["a", "", "b"]
+    assert read_bytes(tmp_path, b"Preis, netto;Menge, kg\n1,5;2,5\n3,5;4,25\n").shape == (2, 2)

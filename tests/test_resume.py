@@ -45,10 +45,8 @@ def test_another_metric_starts_another_study_and_a_new_column_joins(project):
 
 def test_after_a_kill_no_worker_lives_and_no_finished_trial_is_lost(project):
     process = searching(project)
-    children, finished = (
-        psutil.Process(process.pid).children(recursive=True),
-        logged_trials(project / STUDY),
-    )
+    children = psutil.Process(process.pid).children(recursive=True)
+    finished = logged_trials(project / STUDY)
     assert "Another run is using" in automl(project, *ENDLESS, status=2).stderr
     process.kill()
     process.wait()
@@ -99,3 +97,23 @@ def test_a_newer_format_is_refused(project):
     path = project / STUDY / "model/model.json"
     path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
     assert "reads format 99" in automl(project, "predict", "data/test.csv", status=2).stderr
+
+
+def test_a_hurried_resume_does_not_replace_the_model_with_a_worse_one(project):
+    before = summary_of(project / STUDY)
+    expected = load(project / STUDY).predict_proba(project / "data/test.csv")
+    automl(project, "run", "--study", "escalated", "--time-budget", "1s")
+    after = summary_of(project / STUDY)
+    assert (after["members"], after["estimate"]) == (before["members"], before["estimate"])
+    assert load(project / STUDY).predict_proba(project / "data/test.csv") == pytest.approx(expected)
+
+
+def test_a_recipe_that_failed_in_an_earlier_run_is_tried_again(project):
+    plugin = "from automl.plugins import family\nfrom sklearn.naive_bayes import GaussianNB\n"
+    command = ("run", "--plugins", "p.py", "--models", "mine", "--trials", 1)
+    for model, status in (("1 / 0", 1), ("GaussianNB()", 0)):
+        (project / "p.py").write_text(
+            f"{plugin}@family()\ndef mine(params, task):\n    return {model}"
+        )
+        automl(project, *command, status=status)
+    assert [row["state"] for row in trials(project).values()] == ["complete", "failed"]

@@ -10,6 +10,9 @@ Several = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
 ]
 """One name, or a list of them."""
+Label = Annotated[
+    str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)
+]
 Scalar = bool | int | float | str
 Statistic = Literal["sum", "mean", "std", "min", "max"]
 
@@ -37,7 +40,7 @@ class ColumnOptions(Declaration):
 
 class Rule(Declaration):
     when: str = Field(description="A SQL condition on the row.")
-    value: str = Field(description="The prediction where it holds: a SQL expression, or a label.")
+    value: Label = Field(description="The prediction where it holds: a SQL expression, or a label.")
 
 
 class Predictions(Declaration):

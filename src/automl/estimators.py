@@ -1,6 +1,7 @@
 """scikit-learn estimators over the same engine and settings as the command."""
 
 import inspect
+import re
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -14,27 +15,32 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from automl import plugins, results
+from automl import plugins
 from automl.arrays import Array
 from automl.clock import Clock
 from automl.errors import InputError, listing, suggest
+from automl.finish import results
 from automl.predictor import Predictor, decide
 from automl.report.leaderboard import leaderboard
 from automl.report.page import summary_fragment
 from automl.report.progress import Progress
-from automl.run import Run
+from automl.run import run
+from automl.session import Request
 from automl.settings import Settings, make_settings
 from automl.store.database import copy_in_memory
 from automl.store.documents import read_json
 from automl.store.folder import StudyFolder
 from automl.table.read import as_frame
 from automl.task.files import Frames
-from automl.task.metrics import Metric
+from automl.task.metrics import CLASSES
+from automl.task.target import read_target
 from automl.workers.inline import InlineWorker
 from automl.workers.local import LocalWorkers, Workers
 from automl.workers.resources import cores
 
 _GIVEN_TO_FIT = ("train", "target", "test", "sample", "labels", "use_test_rows", "task")
+_USUAL_NAMES = {"random_state": "seed", "n_jobs": "cpus", "scoring": "metric", "cv": "folds"}
+_FALLBACK_NAMES = {"target": "y", "weight": "sample_weight", "group": "groups"}
 _KEYWORDS = {
     name: field.default if isinstance(field.default, int) else None
     for name, field in Settings.model_fields.items()
@@ -45,9 +51,9 @@ _KEYWORDS = {
 class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
     def __init__(self, **settings: Any) -> None:
         if unknown := settings.keys() - _KEYWORDS.keys():
-            raise TypeError(
-                f"There is no keyword {min(unknown)!r}. {suggest(min(unknown), _KEYWORDS)}"
-            )
+            name = min(unknown)
+            mend = suggest(_USUAL_NAMES.get(name, name), _KEYWORDS)
+            raise TypeError(f"There is no keyword {name!r}. {mend}")
         for name, value in (_KEYWORDS | settings).items():
             setattr(self, name, value)
 
@@ -83,16 +89,11 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
             key: value for key, value in self.get_params(deep=False).items() if value is not None
         }
         labels, implied = self._labels(y)
-        columns = {
-            "target": (getattr(y, "name", None), labels),
-            "weight": ("weight", sample_weight),
-            "group": ("group", groups),
-        }
-        for role, (name, values) in columns.items():
-            if values is not None:
-                given[role] = _unused_name(str(name or "y").strip(), frame)
-                frame = frame.assign(**{given[role]: column_or_1d(values)})
-        self._run(frame, implied | given, started)
+        frame = _with_roles(frame, given, y, labels, sample_weight, groups)
+        try:
+            self._run(frame, implied | given, started)
+        except InputError as error:
+            raise InputError(_in_keywords(str(error))) from error.__cause__
         return self
 
     def _labels(self, y: Any) -> tuple[Array, dict[str, Any]]:
@@ -101,18 +102,23 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _run(self, frame: pd.DataFrame, given: dict[str, Any], started: float) -> None:
         verbose, own_metric = given.pop("verbose"), given.get("metric")
-        if isinstance(own_metric, Metric):
-            given["metric"] = own_metric.name
+        if callable(own_metric):
+            if plugins.marked_metric(own_metric) is None:
+                raise InputError(
+                    "A function as `metric` needs its direction. Define it under "
+                    "@automl.plugins.metric(maximise=False), or True if higher is better."
+                )
+            given["metric"] = own_metric.__name__
         settings = make_settings(given)
         clock = Clock(settings.seconds, started)
         with ExitStack() as stack:
             stack.enter_context(plugins.registered(None, own_metric))
             scratch = None if settings.study else stack.enter_context(tempfile.TemporaryDirectory())
             workers = stack.enter_context(closing(_workers(settings)))
-            progress = stack.enter_context(Progress(clock, quiet=not verbose))
+            progress = stack.enter_context(Progress(clock, not verbose, _in_keywords))
             folder = StudyFolder(Path(scratch, "study")) if scratch else None
-            run = Run(settings, clock, workers, progress, Frames(frame), folder)
-            self._keep(run.execute(), run.plugin_source)
+            request = Request(settings, clock, workers, progress, Frames(frame), folder)
+            self._keep(run(request), request.plugin_source)
 
     def _keep(self, result: results.Result, plugin_source: str | None) -> None:
         folder = result.folder
@@ -127,6 +133,11 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
             {each["column"]: each["importance"] for each in effects}, dtype=float
         )
         self.report_html_ = (folder.path / "report.html").read_text(encoding="utf-8")
+
+    @property
+    def feature_importances_(self) -> Array:
+        """`importances_` in the order of the columns, with 0 for all but the leading ones."""
+        return self.importances_.reindex(self._names, fill_value=0.0).to_numpy()
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """Frames are matched by column name, and arrays by position."""
@@ -176,6 +187,12 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
         self.classes_ = np.unique(known)
         if len(self.classes_) < 2:
             raise InputError("y has only one class, so there is nothing to learn.")
+        read, _ = read_target(pd.Series(np.repeat(self.classes_, 2), name="y"), ".", CLASSES, None)
+        if len(read.classes) < len(self.classes_):
+            raise InputError(
+                f"Some of the labels {listing(map(str, self.classes_), 12)} differ only in case or "
+                "spacing, or are read as missing. Spell each class in one plain way."
+            )
         if len(self.classes_) > 2:
             return labels, {"task": "multiclass"}
         return labels, {"task": "binary", "positive": str(self.classes_[1])}
@@ -183,11 +200,6 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
     def _keep(self, result: results.Result, plugin_source: str | None) -> None:
         super()._keep(result, plugin_source)
         self._places = result.manifest.target.index_of(pd.Series(self.classes_))
-        if sorted(self._places) != list(range(len(self.classes_))):
-            raise InputError(
-                f"Some of the labels {listing(map(str, self.classes_), 12)} differ only in case or "
-                "spacing, or are read as missing. Spell each class in one plain way."
-            )
 
     def predict(self, X: Any) -> Array:
         """Labels, by the threshold or class weights that suit the metric."""
@@ -215,6 +227,11 @@ class AutoRegressor(RegressorMixin, _AutoEstimator):  # type: ignore[misc]
         return self.predictor_.predict_interval(frame, coverage)
 
 
+def _in_keywords(message: str) -> str:
+    """Messages name flags; a caller in Python has keywords."""
+    return re.sub(r"(?<![\w'])--([a-z-]+)", lambda m: f"`{m[1].replace('-', '_')}`", message)
+
+
 def _as_column(y: Any) -> Array:
     return np.asarray(column_or_1d(np.asarray(y), warn=True))
 
@@ -223,6 +240,25 @@ def _workers(settings: Settings) -> Workers:
     # Only another process can be stopped at a deadline.
     alone = cores(settings) == 1 and settings.seconds is None
     return InlineWorker() if alone else LocalWorkers(cores(settings))
+
+
+def _with_roles(
+    frame: pd.DataFrame, given: dict[str, Any], y: Any, labels: Array, weights: Any, groups: Any
+) -> pd.DataFrame:
+    """The frame with a column for each of these, whose names are added to `given`."""
+    for role, source, values in (
+        ("target", y, labels),
+        ("weight", weights, weights),
+        ("group", groups, groups),
+    ):
+        if values is not None:
+            name = str(getattr(source, "name", None) or _FALLBACK_NAMES[role]).strip()
+            column = _as_column(values)
+            # Groups that are one of the columns take that column out of the features.
+            is_own = role == "group" and name in frame and np.array_equal(frame[name], column)
+            given[role] = name if is_own else _unused_name(name, frame)
+            frame = frame.assign(**{given[role]: column})
+    return frame
 
 
 def _unused_name(name: str, frame: pd.DataFrame) -> str:

@@ -7,6 +7,7 @@ def ridge(params, task):
     return Ridge(**params)
 """
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,7 +26,9 @@ from automl.task.metrics import METRICS, Metric, custom_metric
 __all__ = ["Choice", "Range", "family", "metric", "treatment"]
 
 _MODULE = "automl_plugins"
+_METRIC_MARK = "automl_metric"
 
+Scoring = Callable[..., float]
 Dimensions = Mapping[str, Range | Choice]
 
 
@@ -55,9 +58,20 @@ def treatment(
     return lambda make: PluginTreatment(make.__name__, make, groups, space or {})
 
 
-def metric(*, maximise: bool, labels: bool = False) -> Callable[[Callable[..., float]], Metric]:
+def metric(*, maximise: bool, labels: bool = False) -> Callable[[Scoring], Scoring]:
     """Marks `score(y_true, y_pred)` as a metric. With `labels`, it is given class numbers."""
-    return lambda score: custom_metric(score.__name__, score, maximise, labels)
+
+    def mark(score: Scoring) -> Scoring:
+        # It stays the function that it was, so that it can still be called and pickled.
+        vars(score)[_METRIC_MARK] = (maximise, labels)
+        return score
+
+    return mark
+
+
+def marked_metric(value: Any) -> Metric | None:
+    mark = getattr(value, _METRIC_MARK, None) if inspect.isfunction(value) else None
+    return mark and custom_metric(value.__name__, value, *mark)
 
 
 def read_source(path: Path | None) -> str | None:
@@ -86,7 +100,8 @@ def register(defined: list[Any]) -> list[tuple[dict[str, Any], str]]:
         PluginTreatment: TREATMENTS,
         Metric: METRICS,
     }
-    plugins = {id(each): each for each in defined if type(each) in registries}.values()
+    distinct = {id(each): marked_metric(each) or each for each in defined}.values()
+    plugins = [each for each in distinct if type(each) in registries]
     built_in_steps = {
         step for group in MENUS for dense in (False, True) for step in steps_of(group, dense)
     }

@@ -86,7 +86,9 @@ class Settings(declared.Declaration):
     time: str | None = _setting(None, "COL", "Validate forward in time, ordered by this column.")
     weight: str | None = _setting(None, "COL", "Each row's weight in fitting and scoring.")
     ignore: Names = _setting((), "A,B", "Columns to leave out.")
-    positive: str | None = _setting(None, "LABEL", "The positive class of a binary target.")
+    positive: declared.Label | None = _setting(
+        None, "LABEL", "The positive class of a binary target."
+    )
     date_order: Literal["dmy", "mdy"] | None = _setting(
         None, "ORDER", "dmy or mdy: how to read dates such as 03/04/2024 where both would fit."
     )
@@ -99,7 +101,7 @@ class Settings(declared.Declaration):
     holdout: float | None = _setting(
         None,
         "SHARE",
-        "Keep this share of the rows from the search, and score it once.",
+        "Keep this share of the rows, such as 0.2, from the search, and score it once.",
         gt=0,
         le=0.5,
     )
@@ -161,6 +163,9 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
         settings = Settings(**values)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from error
+    for key in ("time_budget", "train_filter", "metric", "target"):
+        if key in settings.features:
+            raise InputError(f"{key!r} stands under [features]. Move it above the first table.")
     if settings.fold_column and (settings.folds or settings.time):
         raise InputError("--fold-column sets the folds itself. Leave out --folds and --time.")
     return settings

@@ -46,11 +46,10 @@ def run(config: Path | None, **flags: Any) -> None:
     TRAIN is a CSV, TSV, Parquet or Excel file. Without it, the files in data/ are used.
     Running the same command again continues the study.
     """
-    from automl.cli.running import started_run
+    from automl.cli.running import run_study
 
     settings = gather_settings(config, flags)
-    with started_run(settings, Clock(settings.seconds, _STARTED)) as started:
-        started.execute()
+    run_study(settings, Clock(settings.seconds, _STARTED))
 
 
 @automl.command()
@@ -109,7 +108,7 @@ def leaderboard(as_json: bool, study: str | None) -> None:
     """List a study's trials, the best first."""
     from automl.report import leaderboard as board
 
-    folder = existing_study(study)
+    folder = existing_study(study).require_trials()
     _show(board.leaderboard(folder), as_json, lambda rows: board.print_leaderboard(folder, rows))
 
 
@@ -134,9 +133,9 @@ def explain(
 
     folder = existing_study(study)
     settings = remembered_settings(folder, plugins=plugins, time_budget=time_budget)
-    explained = explain_study(
-        folder, settings, column, Clock(settings.time_budget, _STARTED), quiet=as_json
-    )
+    if time_budget:
+        click.echo(f"Fitting pairs of trials for {time_budget}...", err=True)
+    explained = explain_study(folder, settings, column, Clock(settings.time_budget, _STARTED))
     _show(explained, as_json, print_explanation)
 
 
@@ -159,7 +158,7 @@ def blend(
     folders = [existing_study(name) for name in dict.fromkeys(names or [study])]
     result = blend_studies(folders, remembered_settings(folders[0], plugins=plugins))
     if export:
-        from automl.results import export_members
+        from automl.finish.results import export_members
 
         export_members(result, export)
         click.echo(f"The members' predictions are in {export}")
@@ -202,7 +201,10 @@ def dashboard(port: int | None, study: str | None) -> None:
     """Open a study in optuna-dashboard, on this machine only."""
     from automl.report.dashboard import make_dashboard
 
-    with make_dashboard(existing_study(study), port) as server, suppress(KeyboardInterrupt):
+    with (
+        make_dashboard(existing_study(study).require_trials(), port) as server,
+        suppress(KeyboardInterrupt),
+    ):
         click.echo(f"The dashboard is at http://127.0.0.1:{server.server_port}/ (Ctrl-C stops it)")
         server.serve_forever()
 

@@ -34,12 +34,25 @@ def settings_options(command: F) -> F:
             command = click.option(flag(name), is_flag=True, default=None, help=field.description)(
                 command
             )
+        elif field.annotation == tuple[str, ...]:
+            command = click.option(
+                flag(name),
+                multiple=True,
+                callback=_joined,
+                metavar=field.title,
+                help=field.description,
+            )(command)
         elif field.title:
             kind = FILE if field.title == "FILE" else str
             command = click.option(
                 flag(name), type=kind, metavar=field.title, help=field.description
             )(command)
     return command
+
+
+def _joined(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> str | None:
+    """A flag that takes a list may also be repeated."""
+    return ",".join(lists) if lists else None
 
 
 def gather_settings(config: Path | None, flags: dict[str, Any]) -> Settings:

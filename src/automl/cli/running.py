@@ -12,21 +12,28 @@ from automl.workers.local import LocalWorkers
 from automl.workers.resources import cores
 
 if TYPE_CHECKING:
-    from automl.results import Result
-    from automl.run import Run
+    from automl.finish.results import Result
+    from automl.session import Request
     from automl.task.plan import Plan
 
 
 @contextmanager
-def started_run(settings: Settings, clock: Clock, quiet: bool = False) -> Iterator["Run"]:
+def _requested(settings: Settings, clock: Clock, quiet: bool = False) -> Iterator["Request"]:
     # Workers start first, and import their libraries while this process imports its own.
     with closing(LocalWorkers(cores(settings))) as workers:
         from automl.report.progress import Progress
-        from automl.run import Run
+        from automl.session import Request
         from automl.task.files import with_files
 
         with Progress(clock, quiet) as progress:
-            yield Run(with_files(settings), clock, workers, progress)
+            yield Request(with_files(settings), clock, workers, progress)
+
+
+def run_study(settings: Settings, clock: Clock, searches: bool = True) -> "Result":
+    with _requested(settings, clock) as request:
+        from automl.run import run
+
+        return run(request, searches)
 
 
 @contextmanager
@@ -41,14 +48,12 @@ def planned(settings: Settings) -> Iterator["Plan"]:
 
 
 def blend_studies(folders: list[StudyFolder], settings: Settings) -> "Result":
-    if sources := folders[0].summary().get("blend_of"):
-        raise InputError(
-            f"{folders[0].name!r} is itself a blend. Name its studies: {', '.join(sources)}."
-        )
+    for folder in folders:
+        folder.require_trials()
+    _require_files(folders[0], settings)
     if len(folders) == 1:
-        with started_run(settings, Clock(None)) as run:
-            return run.execute(searches=False)
-    from automl.merge import merge
+        return run_study(settings, Clock(None), searches=False)
+    from automl.finish.merge import merge
     from automl.plugins import read_source
     from automl.report.listings import say
     from automl.report.text import last_screen
@@ -61,25 +66,35 @@ def blend_studies(folders: list[StudyFolder], settings: Settings) -> "Result":
 
 
 def explain_study(
-    folder: StudyFolder, settings: Settings, column: str | None, clock: Clock, quiet: bool
+    folder: StudyFolder, settings: Settings, column: str | None, clock: Clock
 ) -> dict[str, Any]:
     from automl.explain import explanation
     from automl.predictor import load
     from automl.search.history import read_records
 
+    _require_files(folder.require_trials(), settings)
+    described, added = folder.description(), None
     with planned(settings) as plan:
         explanation.check_column(column, plan)
-        described = folder.description()
-        importances = explanation.importances(
-            plan, load(folder.path, settings.plugins), described["ranked_columns"]
-        )
+        predictor = load(folder.path, settings.plugins)
+        importances = explanation.importances(plan, predictor, described["ranked_columns"])
     if clock.budget:
-        with started_run(settings, clock, quiet) as run:
-            run.fit_pairs(column)
+        with _requested(settings, clock, quiet=True) as request:
+            from automl.run import fit_pairs
+
+            added = fit_pairs(request, column)
     records, recipe = read_records(folder), folder.path / "best.toml"
     explanation.write_recipe(recipe, records, described["settings"], plan.metric.maximise)
-    importances = [each for each in importances if column in (None, each["column"])]
     return explanation.explanation(plan, records, column) | {
-        "importances": importances,
+        "importances": [each for each in importances if column in (None, each["column"])],
         "recipe": recipe.as_posix(),
+        "trials_added": added,
     }
+
+
+def _require_files(folder: StudyFolder, settings: Settings) -> None:
+    if settings.train is None:
+        raise InputError(
+            f"The study {folder.name!r} was fitted from Python, so it has no training file to read "
+            "again. Save the table, and use `automl run FILE --target COLUMN`."
+        )

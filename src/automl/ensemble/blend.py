@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from automl.arrays import Array
+from automl.arrays import Array, spread_rows
 from automl.task.losses import Loss
 from automl.task.task import Judge
 
@@ -13,6 +13,8 @@ MOST_MEMBERS = 12
 _LEAST_WEIGHT = 0.02
 _STEPS = 40
 _METRIC_STEPS = 8
+METRIC_ROWS = 8000
+"""A user's metric is asked hundreds of times, so it is shown no more rows than this."""
 
 
 class Blender(Protocol):
@@ -92,6 +94,7 @@ class _ByMetric:
         return np.array([self._on_rows(np.repeat(np.arange(len(units)), d[units])) for d in draws])
 
     def _on_rows(self, rows: Array) -> Array:
+        rows = rows[spread_rows(len(rows), METRIC_ROWS)]
         predictions = [each[rows] for each in self._predictions]
 
         def error(counts: Array) -> float:

@@ -1,12 +1,13 @@
 """The final ensemble: its members, blend or stack, labels' decision, and honest estimate."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from timeit import timeit
 
 import numpy as np
 
-from automl.arrays import Array
-from automl.ensemble.blend import average, blender, trimmed
+from automl.arrays import Array, spread_rows
+from automl.ensemble.blend import METRIC_ROWS, average, blender, trimmed
 from automl.ensemble.combiners import Blend, Combiner, fit_stack
 from automl.task.decision import Decision
 from automl.task.task import Judge
@@ -14,6 +15,7 @@ from automl.trial.candidate import Candidate
 
 _UNITS = 400
 _RESAMPLED_CELLS = 1_500_000
+_CUSTOM_RESAMPLES = 24
 _Z95 = 1.96
 
 
@@ -50,18 +52,22 @@ class Selection:
     ) -> None:
         """With `row_seconds`, the members together predict one row within that time."""
         if row_seconds is not None:
+            # Trials of an earlier run without the limit were not timed.
+            candidates = [each for each in candidates if each.row_seconds] or candidates
             most = max(row_seconds, min(each.row_seconds for each in candidates))
             candidates = [each for each in candidates if each.row_seconds <= most]
         self._judge, self._candidates = judge, candidates
+        self._ensemble: Ensemble | None = None
         self._units = judge.task.folds.resampling_units(_UNITS)
         count = int(self._units.max()) + 1
         resamples = int(np.clip(_RESAMPLED_CELLS // candidates[0].predictions.size, 12, 150))
+        resamples = min(resamples, _CUSTOM_RESAMPLES) if judge.metric.custom else resamples
         self._draws = np.random.default_rng(judge.task.seed).multinomial(
             count, [1 / count] * count, resamples
         )
         chooser = blender(judge, [each.predictions for each in candidates])
         self._resampled = chooser.resampled(
-            self._units, self._draws[: 8 if judge.metric.custom else None]
+            self._units, self._draws[: 4 if judge.metric.custom else None]
         )
         weights = trimmed(self._resampled.mean(axis=0))
         order = [place for place in np.argsort(-weights, kind="stable") if weights[place]]
@@ -73,6 +79,20 @@ class Selection:
             and sum(m.row_seconds for m in self.members) > row_seconds
         ):
             self.drop_dearest()
+
+    @staticmethod
+    def seconds(judge: Judge, predictions: Array) -> float:
+        """How long choosing and estimating will take, where a user's metric makes that matter."""
+        if not judge.metric.custom:
+            return 0.1
+        few = spread_rows(len(predictions), METRIC_ROWS)
+        on_few = timeit(lambda: judge.score(predictions[few], few), number=2) / 2
+        return 450 * on_few + 80 * timeit(lambda: judge.score(predictions), number=1)
+
+    def restore(self, members: list[Candidate], weights: list[float], estimate: Estimate) -> None:
+        """Go back to an earlier run's choice, with the estimate that it had."""
+        self.members, self.weights = members, weights
+        self._ensemble = replace(self._combine(), estimate=estimate)
 
     def drop_dearest(self) -> None:
         """Drop the member that gives least for the time that it takes to predict."""
@@ -86,10 +106,15 @@ class Selection:
         kept = [
             (m, w) for m, w in zip(self.members, self.weights, strict=True) if m.number in numbers
         ]
+        self._ensemble = None
         self.members = [member for member, _ in kept]
         self.weights = [weight / sum(w for _, w in kept) for _, weight in kept]
 
     def ensemble(self) -> Ensemble:
+        self._ensemble = self._ensemble or self._combine()
+        return self._ensemble
+
+    def _combine(self) -> Ensemble:
         judge = self._judge
         blend = Blend(self.weights, judge.loss.logarithmic)
         predictions = [member.predictions for member in self.members]
@@ -98,7 +123,7 @@ class Selection:
             combiner, combined = _stack_if_better(judge, predictions, blend, blended)
         except (ArithmeticError, ValueError, MemoryError) as error:
             combiner, combined = blend, blended
-            warnings.append(f"The stack failed ({error!r}), so the blend is used.")
+            warnings.append(f"the stack failed ({error!r}), so the blend is used")
         decision, decided = (
             _decide(judge, combined) if judge.metric.needs_labels else (None, combined)
         )
@@ -127,7 +152,8 @@ class Selection:
         everyone = np.arange(len(self._units))
         resamples = (np.repeat(everyone, draw[self._units]) for draw in self._draws)
         scores = [self._judge.score(decided[rows], rows) for rows in resamples]
-        margin = _Z95 * float(np.nan_to_num(np.nanstd(scores, ddof=1)))
+        scores = [score for score in scores if np.isfinite(score)]
+        margin = _Z95 * float(np.std(scores, ddof=1)) if len(scores) > 1 else 0.0
         low, high = self._judge.metric.bounds
         return Estimate(value, max(low, value - margin), min(high, value + margin))
 

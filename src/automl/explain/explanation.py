@@ -36,7 +36,11 @@ def explanation(plan: Plan, records: list[Record], column: str | None) -> dict[s
         own = [each for each in judged if concerns(each.parameter, column)]
         group = plan.task.profiles[column].group if column in plan.task.profiles else None
         judged = own or [each for each in judged if each.parameter.endswith(f":{group}")]
-    return {"metric": plan.metric.name, "choices": [asdict(each) for each in judged]}
+    return {
+        "metric": plan.metric.name,
+        "column": column,
+        "choices": [asdict(each) for each in judged],
+    }
 
 
 def importances(plan: Plan, predictor: Predictor, ranked: list[str]) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from automl.errors import listing
 from automl.features.keys import Exact, Level, mix
 from automl.features.number import Values
 from automl.table.columns import Table
+from automl.table.kinds import name_words
 from automl.task.metrics import METRICS
 from automl.task.plan import Plan
 from automl.task.task import Task
@@ -19,6 +20,7 @@ _ROWS = 5000
 _BINS = 100
 _GIVES_AWAY = 0.95
 _DRIFT_AUC = 0.65
+_ENTITY_WORDS = {"id", "nbr", "no", "number", "key"}
 
 
 @dataclass
@@ -34,6 +36,8 @@ def find(plan: Plan, columns: Iterable[str]) -> list[Finding]:
     findings = [*_leaks(task, names), *_duplicates(task)]
     if plan.hint:
         findings.append(Finding(plan.hint.role, plan.hint.column, plan.hint.message))
+    if "test" not in plan.unseen and not {"group", "time", "fold_column"} & set(plan.roles):
+        findings += _entities(task)
     if "test" in plan.unseen:
         expected = {plan.roles.get("time"), plan.roles.get("id")}
         steady = [name for name in names if name not in expected and name in plan.read_columns]
@@ -68,6 +72,24 @@ def _orders_the_target(sample: Table, name: str, truth: Array, task: Task) -> bo
     if task.target.kind == "binary":
         return abs(_auc(truth, values) - 0.5) > 0.499 and min(np.bincount(truth)) >= 10
     return bool(np.ptp(values) and abs(np.corrcoef(_ranks(values), _ranks(truth))[0, 1]) > 0.995)
+
+
+def _entities(task: Task) -> Iterator[Finding]:
+    """Without a test file, only its name and its repeats tell that a column names entities."""
+    for name, profile in task.profiles.items():
+        is_named_so = (name_words(name) or [""])[-1] in _ENTITY_WORDS
+        if (
+            is_named_so
+            and profile.group != "numbers"
+            and 0.05 < profile.levels / len(task.table) < 0.9
+            and profile.levels > 200
+        ):
+            yield Finding(
+                "group",
+                name,
+                f"Rows share values of {name!r}. If the rows to predict will have new ones, the "
+                "estimate is too hopeful: name the column with --group.",
+            )
 
 
 def _duplicates(task: Task) -> Iterator[Finding]:

@@ -65,10 +65,8 @@ class NaiveBayes(Family):
         # Each class's variance leans on the column's, or a rare class would have next to none.
         variances = (spread / (sizes + 1) + numbers.var(axis=0)[:, None]) / 2 + 1e-6
         limits = inputs.frequent_levels(data.matrix.codes, 1, 100_000)
-        counts, shares = (
-            _counts(data.matrix, limits).T @ members,
-            (sizes + 0.1) / (sizes + 0.1).sum(),
-        )
+        counts = _counts(data.matrix, limits).T @ members
+        shares = (sizes + 0.1) / (sizes + 0.1).sum()
         counted = np.log(
             (counts + smoothing * shares)
             / ((counts.sum(axis=1, keepdims=True) + smoothing) * shares)

@@ -50,11 +50,9 @@ class ForestModel(Model):
             if (ended := nodes < 0).any():
                 reached[walking[ended]] = nodes[ended]
                 going = np.flatnonzero(~ended)
-                walking, nodes, offsets = (
-                    walking.take(going),
-                    nodes.take(going),
-                    offsets.take(going),
-                )
+                walking = walking.take(going)
+                nodes = nodes.take(going)
+                offsets = offsets.take(going)
         return np.asarray(~reached.reshape(len(roots), rows))
 
 

@@ -15,6 +15,8 @@ from automl.features.matrix import Matrix
 
 _GROWTH = 1.13
 _FEW_ROWS = 2000
+_FEWEST_PACES = 1.5
+"""A model of fewer rounds is of no use, however little time it took."""
 _KEPT_SPAN = 5
 _KEPT_CELLS = 4_000_000
 
@@ -42,6 +44,8 @@ class Probe:
     stop_at: float = math.inf
     """The time by which the probe must have ended."""
     losses: dict[int, float] = field(default_factory=dict)
+    hurried: bool = False
+    """Whether the time stopped it while it was still improving."""
     _best: int = 0
     _last_time: float | None = None
 
@@ -56,7 +60,11 @@ class Probe:
         )
         previous, self._last_time = self._last_time, time.time()
         next_step = _GROWTH * (self._last_time - (previous or self._last_time))
-        return rounds < self._best + patience and self._last_time + next_step < self.stop_at
+        is_late = (
+            self._last_time + next_step >= self.stop_at and rounds >= _FEWEST_PACES * self.pace
+        )
+        self.hurried = is_late and rounds == self._best
+        return rounds < self._best + patience and not is_late
 
     def enough(self) -> int:
         """How far the trial's other folds should run."""

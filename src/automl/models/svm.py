@@ -60,11 +60,9 @@ class SVM(Family):
 
         rows = spread_rows(len(data.labels), _MOST_ROWS)
         flatten = Flattener.fit(data.matrix, most_levels=30, most_sparse=300)
-        points, labels, weights = (
-            flatten(data.matrix.take(rows)),
-            data.labels[rows],
-            data.weights[rows],
-        )
+        points = flatten(data.matrix.take(rows))
+        labels = data.labels[rows]
+        weights = data.weights[rows]
         # In units of the points' spread, so that one range of gamma suits every table.
         gamma = params["gamma"] / (float(points.var(axis=0).sum()) or 1)
         # A kernel from one matrix product is many times quicker than libsvm's own.

@@ -143,10 +143,8 @@ class Preparer:
         return max(1, int(fitted.periods(self.test).max()) + 1 - fitted.length)
 
     def _add(self, step: Step, for_train: pd.DataFrame | None = None) -> None:
-        added, header = (
-            step(self.train) if for_train is None else for_train,
-            Header(self.train.columns),
-        )
+        added = step(self.train) if for_train is None else for_train
+        header = Header(self.train.columns)
         if taken := [name for name in added.columns if header.find(name)]:
             raise InputError(
                 f"The table already has {listing(taken)}. Give the new column another name."

@@ -15,7 +15,7 @@ from automl.errors import InputError, listing
 from automl.features.date import DAY
 from automl.features.keys import places_in
 from automl.packing import stored
-from automl.prepare.typist import Typist, row_keys, row_times, typed_frame
+from automl.prepare.typist import Typist, lacks_key, row_keys, row_times, typed_frame
 from automl.table.read import Header, read_table
 from automl.table.schema import Schema
 
@@ -57,7 +57,7 @@ def join_labels(frame: pd.DataFrame, path: Path, typist: Typist) -> pd.DataFrame
         )
     if on:
         side = _Side(path, on, frame, typist, labels)
-        labels = side.joined(labels.drop(columns=list(on)))(frame)
+        labels = side.joined(side.frame.drop(columns=list(on)))(frame)
     return pd.concat([frame, labels.set_axis(frame.index)], axis=1)
 
 
@@ -76,6 +76,8 @@ class _Side:
         self.on = [self.header.require(name, f"a key of {path}") for name in on]
         names = [Header(frame.columns).require(name, f"the key to {path}") for name in on]
         self.key = typist.key_schema(frame, names)
+        # A missing key matches nothing, not every other missing key.
+        self.frame = self.frame.loc[~lacks_key(self.key, self.frame)].reset_index(drop=True)
         self.keys = row_keys(self.key, self.frame)
         if not np.isin(row_keys(self.key, frame), self.keys).any():
             raise InputError(
@@ -211,7 +213,10 @@ def fit_aggregate(
     side = _Side(declared.file, declared.on, frame, typist)
     own_time = declared.time and side.header.require(declared.time, f"the time of {declared.file}")
     values = side.values(declared.columns, target, besides=own_time)
-    if time and not own_time and any(dtype.kind == "M" for dtype in values.dtypes):
+    side_is_dated = any(dtype.kind == "M" for dtype in values.dtypes)
+    if (own_time or side_is_dated) and not time:
+        _require_undated(frame, typist, declared.file)
+    if time and not own_time and side_is_dated:
         raise InputError(
             f"{declared.file} has dates, so some of its rows may lie in a training row's future. "
             "Name its `time` column, or leave its dates out with `columns`."
@@ -245,3 +250,12 @@ def fit_aggregate(
         [*declared.windows],
         declared.last,
     )
+
+
+def _require_undated(frame: pd.DataFrame, typist: Typist, side: Path) -> None:
+    if dated := [name for name in frame.columns if typist.spec(frame, name).kind == "date"]:
+        raise InputError(
+            f"Both the training rows and {side} have times, so a row could be shown its own "
+            f"future. Say when each row is predicted with --time ({listing(dated)}), or leave "
+            "the side table's times out with `columns` and no `time`."
+        )

@@ -18,7 +18,8 @@ from automl.table.schema import Schema
 ROW = "__row"
 
 _REFUSED = {
-    "WINDOW": "a window function, which reads other rows",
+    "WINDOW": "a window function, which reads other rows. For a group's size, use the `count` "
+    "encoding of its key; for more, [[aggregates]] or a [panel]",
     "SUBQUERY": "a subquery, which reads other rows",
     "STAR": "* or COLUMNS; name each column",
     "POSITIONAL_REFERENCE": "a column's position; name it",

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
+import numpy as np
 import pandas as pd
 
 from automl.arrays import Array
@@ -28,20 +29,24 @@ class Typist:
         """The same, for a file that may have another decimal mark."""
         return Typist(cells.decimal_mark(frame) or ".", self.date_order, self.options)
 
+    def declared(self, name: str) -> ColumnOptions | None:
+        key = Header(self.options).find(name)
+        return None if key is None else self.options[key]
+
     def spec(self, frame: pd.DataFrame, name: str) -> ColumnSpec:
-        declared = Header(self.options).find(name)
-        if declared is None:
+        options = self.declared(name)
+        if options is None:
             return decide_kind(name, frame[name], self.decimal, self.date_order)
-        options = self.options[declared]
         return declared_kind(name, frame[name], options, self.decimal, self.date_order)
 
     def schema(self, frame: pd.DataFrame, names: Iterable[str]) -> Schema:
-        """For `typed_frame`. Ids and constants that are numbers can be computed with."""
+        """For `typed_frame`. Codes, ids and constants that are plain numbers are computed with."""
         specs = [self.spec(frame, name) for name in names]
         for spec in specs:
-            if spec.kind in ("id", "constant"):
+            if spec.kind in ("id", "constant") or spec.numeric_codes:
                 plain = cells.plain_numbers(frame[spec.name], ".", codes_too=False)
-                spec.kind = spec.kind if plain is None else "number"
+                if plain is not None and not (np.abs(plain) > 2**53).any():
+                    spec.kind = "number"
         return Schema(specs, self.decimal)
 
     def numbers(self, names: Iterable[str]) -> Schema:
@@ -69,7 +74,8 @@ class Typist:
 
 
 def typed_frame(schema: Schema, frame: pd.DataFrame) -> pd.DataFrame:
-    names, decimal = schema.locate(frame), cells.decimal_mark(frame) or schema.decimal
+    names = schema.locate(frame)
+    decimal = schema.mark_in(frame, names)
     typed = {spec.name: spec.typed(frame[names[spec.name]], decimal) for spec in schema.columns}
     return pd.DataFrame(typed, index=pd.RangeIndex(len(frame)))
 
@@ -79,6 +85,13 @@ def row_keys(schema: Schema, frame: pd.DataFrame) -> Array:
     table = schema.apply(frame)
     nodes = [Exact(Values([s.name])) if s.kind == "date" else Level(s.name) for s in schema.columns]
     return reduce(mix, (node(table) for node in nodes))
+
+
+def lacks_key(schema: Schema, frame: pd.DataFrame) -> Array:
+    """The rows with a gap in any of the schema's columns."""
+    return np.asarray(
+        np.any([cells.row_levels(frame[n]) == "" for n in schema.locate(frame).values()], axis=0)
+    )
 
 
 def row_times(schema: Schema, frame: pd.DataFrame) -> Array:

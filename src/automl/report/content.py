@@ -6,9 +6,10 @@ import numpy as np
 
 from automl.arrays import Array, spread_rows
 from automl.explain.effects import cell_label, describe_effects
+from automl.finish.results import Result
 from automl.predictor import decide
-from automl.results import Result
 from automl.table.variations import Variations
+from automl.task.plan import Plan
 from automl.task.task import Judge
 from automl.workers.bench import EFFECTS
 
@@ -19,6 +20,15 @@ _MOST_CLASSES = 10
 _CURVED_CLASSES = 4
 _SLICED_COLUMNS = 12
 _SHOWN = 8
+_VARIED_COLUMNS = 16
+_VARIED_ROWS = 2500
+_VARIED_CELLS = 2_000_000
+
+
+def variations_for(plan: Plan, ranked: list[str], budget: float | None) -> Variations:
+    """The rows that the final model predicts for the report's effects: few, in a short run."""
+    rows = min(_VARIED_ROWS, _VARIED_CELLS // len(plan.task.profiles), int(50 * (budget or 60)))
+    return Variations.of(plan.task.table, ranked[:_VARIED_COLUMNS], rows)
 
 
 def report_content(
@@ -26,11 +36,9 @@ def report_content(
 ) -> dict[str, Any]:
     plan, target = result.plan, result.plan.task.target
     sampled = spread_rows(len(judge.truth), _ROWS)
-    truth, predictions, weights = (
-        judge.truth[sampled],
-        result.ensemble.predictions[sampled],
-        judge.weights[sampled],
-    )
+    truth = judge.truth[sampled]
+    predictions = result.ensemble.predictions[sampled]
+    weights = judge.weights[sampled]
     rows, losses = plan.task.folds.scored[sampled], judge.loss.rows(truth, predictions)
     content: dict[str, Any] = {
         "slices": _slices(result, ranked[:_SLICED_COLUMNS], rows, losses, weights),
@@ -44,10 +52,8 @@ def report_content(
     if target.is_regression:
         return content | _of_amounts(truth, predictions[:, 0])
     common = np.argsort(-np.bincount(truth, minlength=len(target.classes)), kind="stable")
-    shown, curved = (
-        np.sort(common[:_MOST_CLASSES]),
-        [1] if target.kind == "binary" else common[:_CURVED_CLASSES],
-    )
+    shown = np.sort(common[:_MOST_CLASSES])
+    curved = [1] if target.kind == "binary" else common[:_CURVED_CLASSES]
     labels = decide(result.manifest, predictions)
     return content | {
         "confusion": {

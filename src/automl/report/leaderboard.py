@@ -43,7 +43,7 @@ def print_leaderboard(folder: StudyFolder, rows: list[dict[str, Any]]) -> None:
     pruned = sum(row["state"] == "pruned" for row in rows)
     say(f"{len(rows)} trials: {len(complete)} complete, {pruned} pruned. --json lists them all.")
     for cause, count in Counter(row["cause"] for row in rows if row["cause"]).most_common():
-        say(f"{count} failed: {cause}")
+        say(f"{count} not completed: {cause}")
     if summary := folder.summary():
         say(f"The top scores are flattered by selection. {headline(summary)}")
 

@@ -58,28 +58,31 @@ def print_inspection(inspection: dict[str, Any]) -> None:
     for finding in inspection["findings"]:
         say(f"Finding ({finding['kind']}): {finding['message']}", "yellow")
     if not inspection["findings"]:
-        say("No leak, duplicates or drift found.", "green")
+        say("Nothing looks wrong.", "green")
 
 
 def print_explanation(explanation: dict[str, Any]) -> None:
     choices = [SimpleNamespace(**each) for each in explanation["choices"]]
+    is_of_one_column = explanation["column"] is not None
     shown = [
-        each for each in choices if len(each.options) > 1 or each.parameter.startswith("feature.")
+        c
+        for c in choices
+        if is_of_one_column or c.options[1:] or c.parameter.startswith("feature.")
     ]
     rows = (
         [c.parameter, text.verdict(c), text.margin(c), ", ".join(map(str, c.options))]
-        for c in shown or choices
+        for c in shown
     )
     print_table(["choice", "verdict", f"margin in {explanation['metric']}", "options tried"], rows)
-    if not all(each.pairs for each in choices):
+    if (added := explanation["trials_added"]) is not None:
+        say(f"The budget allowed {added} more trials; a longer one gives more evidence.")
+    elif not all(each.pairs for each in choices):
         say("Evidence is a pair of trials that differ in one choice; --time-budget 1m fits more.")
     say()
-    importances = explanation["importances"][:20]
-    print_table(
-        ["column", "importance in the final model"],
-        ([e["column"], f"{e['importance']:.1%}"] for e in importances),
-    )
-    say()
+    if importances := explanation["importances"][:20]:
+        header = ["column", "importance, with the features made from it"]
+        print_table(header, ([each["column"], f"{each['importance']:.1%}"] for each in importances))
+        say()
     say(f"The best trial's recipe is in {explanation['recipe']}")
 
 

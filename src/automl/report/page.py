@@ -10,7 +10,7 @@ from automl.errors import InputError
 from automl.explain.choices import verdicts
 from automl.files import replacing
 from automl.report import charts, text
-from automl.search.history import STATES, Record
+from automl.search.history import Record
 from automl.store.documents import read_json, write_json
 from automl.store.folder import StudyFolder
 
@@ -66,7 +66,7 @@ def _families(records: list[Record], maximise: bool) -> list[dict[str, Any]]:
             {
                 "name": name,
                 "best": (max if maximise else min)(scores, default=None),
-                "states": Counter(STATES.get(record.state) for record in own),
+                "states": Counter(record.outcome for record in own),
                 "seconds": sum(record.seconds for record in own),
             }
         )

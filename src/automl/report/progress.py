@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -20,15 +21,17 @@ _TIMELINE_POINTS = 200
 
 
 class Progress(AbstractContextManager["Progress"]):
-    def __init__(self, clock: Clock, quiet: bool = False) -> None:
-        self._clock = clock
+    def __init__(
+        self, clock: Clock, quiet: bool = False, reword: Callable[[str], str] = str
+    ) -> None:
+        self._clock, self._reword = clock, reword
         self._console = Console(
             quiet=quiet, highlight=False, markup=False, emoji=False, soft_wrap=True
         )
         self._live: Live | None = None
         self._log: Path | None = None
         self._unlogged: list[str] = []
-        self._states: Counter[TrialState] = Counter()
+        self._states: Counter[str] = Counter()
         self._scores = ""
         self._last_shown = 0.0
         self.maximise = False
@@ -47,7 +50,7 @@ class Progress(AbstractContextManager["Progress"]):
         )
 
     def start_live(self, earlier: list[Record], timeline: list[list[float]]) -> None:
-        self._states.update(record.state for record in earlier)
+        self._states.update(record.outcome for record in earlier)
         self.timeline = list(timeline)
         self._earlier_seconds = timeline[-1][0] if timeline else 0.0
         if self._console.is_terminal and not self._console.quiet:
@@ -66,16 +69,17 @@ class Progress(AbstractContextManager["Progress"]):
 
     def note(self, message: str, style: str | None = None) -> None:
         self._console.print(
-            printable(message), style="yellow" if message.startswith("Warning") else style
+            printable(self._reword(message)),
+            style="yellow" if message.startswith("Warning") else style,
         )
         self._write(message)
 
     def trial_ended(self, record: Record, standings: Standings) -> None:
-        self._states[record.state] += 1
+        self._states[record.outcome] += 1
         outcome = {
             TrialState.COMPLETE: f"scored {figure(record.score)}",
             TrialState.PRUNED: f"pruned after {record.folds} folds",
-        }.get(record.state, f"failed: {record.cause}")
+        }.get(record.state, f"{record.outcome}: {record.cause}")
         trial = f"Trial {record.number} ({record.family}, {record.origin})"
         self._write(f"{trial} {outcome} in {record.seconds:.1f} s")
         if standings.score is not None and record.state == TrialState.COMPLETE:
@@ -102,7 +106,7 @@ class Progress(AbstractContextManager["Progress"]):
             if clock.budget
             else f"{duration(clock.elapsed)} in"
         )
-        ended = f"{states[TrialState.PRUNED]} pruned, {states[TrialState.FAIL]} failed"
+        ended = f"{states['pruned']} pruned, {states['failed']} failed"
         stage = "stopping" if clock.interrupted else self.stage
         rest = f" | {stage} | {states.total()} trials ({ended}){self._scores}"
         return Text.assemble((timing, "bold"), rest)

@@ -61,7 +61,7 @@ def last_screen(summary: dict[str, Any], folder: Path | None) -> Iterator[tuple[
     if "latency_seconds" in summary:
         yield f"One row takes {1000 * summary['latency_seconds']:.1f} ms to predict.", None
     if trials := summary.get("trials"):
-        counts = ", ".join(f"{trials[state]} {state}" for state in ("complete", "pruned", "failed"))
+        counts = ", ".join(f"{n} {name}" for name, n in trials.items() if n and name != "fold_fits")
         yield f"Trials: {counts}; {trials['fold_fits']} fold fits.", None
     yield (
         f"Members of the {summary['combiner']} (their own scores are flattered by selection):",

@@ -9,6 +9,7 @@ from automl.store.database import read_trials
 from automl.store.folder import StudyFolder
 from automl.workers.crew import CUT_SHORT
 
+OUTCOMES = ("complete", "pruned", "failed", "unfinished")
 STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 TOO_SLOW = "too slow for the time that was left"
 TOO_SLOW_TO_PREDICT = "too slow for --max-latency"
@@ -68,6 +69,12 @@ class Record:
     @property
     def was_too_slow(self) -> bool:
         return self.cause in (TOO_SLOW, TOO_SLOW_TO_PREDICT)
+
+    @property
+    def outcome(self) -> str:
+        """Its state for a reader. To Optuna, a trial that ran out of time has failed too."""
+        out_of_time = self.was_interrupted or self.cause == TOO_SLOW
+        return "unfinished" if out_of_time else STATES.get(self.state, "running")
 
     def attributes(self) -> dict[str, Any]:
         """Each attribute is a write, so those that only a resumed search reads share one."""

@@ -1,5 +1,6 @@
 """The search's view of the Optuna study: earlier trials, and the record of new ones."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from math import isfinite
 
@@ -44,8 +45,10 @@ class Ledger(AbstractContextManager["Ledger"]):
         # Those of a plug-in that this run was not given stay on disk, unused.
         self.candidates = [each for each in loaded if _can_be_fitted(each.recipe)]
         for record in self.records:
-            if record.number not in self.damaged:
-                sampler.learn(record)
+            # What failed then may work now, with more time or memory.
+            if record.number not in self.damaged and record.state != TrialState.FAIL:
+                sampler.learn(record, is_earlier=True)
+        self._saved_members = {each["trial"] for each in folder.summary().get("members", [])}
 
     def __exit__(self, *_: object) -> None:
         database.close_storage(self._storage)
@@ -63,6 +66,11 @@ class Ledger(AbstractContextManager["Ledger"]):
         for key, value in record.attributes().items():
             trial.set_user_attr(key, value)
         self.study.tell(trial, record.score, record.state)
+
+    def discard(self, numbers: Iterable[int]) -> None:
+        """Removes these trials' files, but for those that the saved model is made of."""
+        for number in set(numbers) - self._saved_members:
+            self.files.remove(number)
 
     def set_note(self, markdown: str) -> None:
         """In the attributes where optuna-dashboard keeps one; importing it would take a second."""

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 from optuna.trial import TrialState
 
+from automl.arrays import Array
 from automl.clock import Clock
 from automl.search.history import TOO_SLOW, TOO_SLOW_TO_PREDICT, Record
 from automl.search.ledger import Ledger
@@ -29,6 +30,7 @@ _UNTIMED_SECONDS = 600.0
 """What a run without a budget sizes its trials for."""
 _DEAR_SHARE = 0.03
 _GRACE = 0.5
+_RESTART = 2.5
 _MOST_FAILURES_AT_START = 8
 
 
@@ -65,8 +67,8 @@ class Search:
         self._total = len(crew) * self._clock.left if self._timed else _UNTIMED_SECONDS
         self._failures = 0
         self._out_of_ideas = False
-        self.standings = Standings.of(judge, ledger.candidates)
-        self._reserve = self._finishing_seconds()
+        self.standings, self._reserve = Standings(), 0.0
+        self._rank(ledger.candidates)
 
     def run(self) -> Standings:
         while not self._is_over():
@@ -84,9 +86,11 @@ class Search:
         """When the search must stop. With no model yet it goes on: late is better than nothing."""
         return self._clock.deadline - self._reserve if self.standings.candidates else math.inf
 
-    def _finishing_seconds(self) -> float:
-        members = self.standings.members
-        return self._limits.reserve(members, [self.standings.weights[m.number] for m in members])
+    def _rank(self, candidates: Sequence[Candidate]) -> None:
+        self.standings = standings = Standings.of(self._judge, candidates)
+        self._ledger.discard(each.number for each in candidates if each not in standings.candidates)
+        weights = [standings.weights[each.number] for each in standings.members]
+        self._reserve = self._limits.reserve(standings.members, weights)
 
     def _is_over(self) -> bool:
         hopeless = not self.standings.candidates and self._failures >= _MOST_FAILURES_AT_START
@@ -103,25 +107,29 @@ class Search:
         for race in list(self._races):
             self._fail(race, CUT_SHORT)
 
+    def unused_seconds(self) -> float:
+        """After `run`: the time that was left because no trial could be found, if that is much."""
+        unused = self._end - time.time()
+        is_much = self._timed and unused > max(3.0, 0.1 * (self._clock.budget or 0))
+        return unused if is_much and not (self._clock.interrupted or self._limits.trials) else 0.0
+
     def _feed(self, slot: int) -> None:
-        """Prefer folds whose blocks this worker holds; take another's before starting too much."""
         warm = self._crew.warm_folds[slot]
-        ready = [race for race in self._races if self._may_go_on(race)]
-        for race in ready:
-            for fold in race.waiting if self._timed else race.waiting[:1]:
-                if fold in warm:
-                    return self._launch(slot, race, fold)
-        if ready:
-            others = set().union(*self._crew.warm_folds)
-            race = ready[0]
-            return self._launch(
-                slot,
-                race,
-                min(race.waiting, key=others.__contains__) if self._timed else race.waiting[0],
-            )
-        if race_ := self._start(warm):
-            self._launch(slot, race_, race_.waiting[0])
-        return None
+        if job := self._next_fold(warm):
+            self._launch(slot, *job)
+        elif race := self._start(warm):
+            self._launch(slot, race, race.waiting[0])
+
+    def _next_fold(self, warm: set[int | None]) -> tuple[Race, int] | None:
+        """Of a trial under way: a fold whose blocks this worker holds, else one that none does."""
+        ready = filter(self._may_go_on, self._races)
+        jobs = [
+            (race, fold) for race in ready for fold in race.waiting[: None if self._timed else 1]
+        ]
+        held = set().union(*self._crew.warm_folds)
+        return min(
+            jobs, key=lambda job: 0 if job[1] in warm else 1 + (job[1] in held), default=None
+        )
 
     def _may_go_on(self, race: Race) -> bool:
         """The probe runs alone. So does every fold, where the order of results must be fixed."""
@@ -190,10 +198,14 @@ class Search:
         )
         if self._timed:
             job.probe_seconds, job.deadline = race.allowance, self._end
-            ticket.limit = max(
-                10.0, 4 * race.seconds, 3 * race.allowance, 0.1 * self._total / len(self._crew)
-            )
+            ticket.limit = self._time_limit(race)
         self._crew.give(slot, ticket)
+
+    def _time_limit(self, race: Race) -> float:
+        """Generous, except near the end: a worker that is killed must restart before the finish."""
+        expected = race.seconds if race.fits else max(race.seconds, race.allowance)
+        generous = max(10.0, 4 * expected, 0.1 * self._total / len(self._crew))
+        return min(generous, max(2 * expected + 2, self._end - _RESTART - time.time()))
 
     def _take(self, race: Race, fold: int, fit: FoldFit) -> None:
         race.running -= 1
@@ -201,40 +213,39 @@ class Search:
         if race not in self._races:
             return
         race.add(fold, fit)
-        rounds, rows, predictions = race.best_stage()
-        race.record.rounds = rounds
-        self._ledger.report(
-            race.trial,
-            fold,
-            self._judge.score(fit.predictions[rounds], self._judge.fold_rows[fold]),
-        )
+        race.record.rounds, rows, predictions = race.best_stage()
+        score = self._judge.score(fit.predictions[race.record.rounds], self._judge.fold_rows[fold])
+        self._ledger.report(race.trial, fold, score)
         if race.is_complete:
             self._complete(race)
-            return
-        standings = race.standings or self.standings
-        per_fold = race.seconds if self._timed else self._costs.fold(race.recipe)
-        is_dear = per_fold * self._folds > _DEAR_SHARE * self._total
-        hopeless = self._ledger.pruner.weigh(
-            race.record.number, race.record.family, rows, predictions, standings, is_dear
-        )
-        if self._is_too_slow_to_predict(fit):
+        elif self._is_too_slow_to_predict(fit):
             self._fail(race, TOO_SLOW_TO_PREDICT)
-        elif hopeless and race.prunable and race.trial.should_prune():
-            rival = standings.champions.get(race.record.family)
-            if rival is not None:
-                gap = self._judge.mean_loss(predictions, rows) - self._judge.mean_loss(
-                    rival.predictions[rows], rows
-                )
-                race.record.loss = rival.loss + max(gap, 0)
+        elif race.prunable and self._should_prune(race, rows, predictions):
             self._close(race, TrialState.PRUNED)
         elif self._timed and len(race.fits) == 1 and race.waiting:
             self._fit_into_time(race)
+
+    def _should_prune(self, race: Race, rows: Array, predictions: Array) -> bool:
+        record, standings = race.record, race.standings or self.standings
+        per_fold = race.seconds if self._timed else self._costs.fold(race.recipe)
+        is_dear = per_fold * self._folds > _DEAR_SHARE * self._total
+        if not self._ledger.pruner.weigh(
+            record.number, record.family, rows, predictions, standings, is_dear
+        ):
+            return False
+        if rival := standings.champions.get(record.family):
+            ours, theirs = (
+                self._judge.mean_loss(p, rows) for p in (predictions, rival.predictions[rows])
+            )
+            record.loss = rival.loss + max(0, ours - theirs)
+        return race.trial.should_prune()
 
     def _is_too_slow_to_predict(self, fit: FoldFit) -> bool:
         """Until some trial is quick enough, one that is the quickest so far goes on."""
         if self._limits.row_seconds is None:
             return False
-        quickest = min((each.row_seconds for each in self.standings.candidates), default=math.inf)
+        timed = filter(None, (each.row_seconds for each in self.standings.candidates))
+        quickest = min(timed, default=math.inf)
         return fit.timing.one_row > max(self._limits.row_seconds, quickest)
 
     def _fit_into_time(self, race: Race) -> None:
@@ -264,7 +275,8 @@ class Search:
         self._out_of_ideas = False
         if race in self._races:
             self._failures += 1
-            race.record.cause = cause
+            # A signal to the whole process group may take a worker with it.
+            race.record.cause = CUT_SHORT if self._clock.interrupted else cause
             self._close(race, TrialState.FAIL)
 
     def _close(self, race: Race, state: TrialState, candidate: Candidate | None = None) -> None:
@@ -280,15 +292,9 @@ class Search:
         for number in sorted(each for each in self._unabsorbed if each <= up_to):
             record, candidate = self._unabsorbed.pop(number)
             if candidate is not None:
-                before, self.standings = (
-                    self.standings,
-                    Standings.of(self._judge, [*self.standings.candidates, candidate]),
-                )
-                if before.loss and self.standings.loss is not None:
-                    record.gain = (before.loss - self.standings.loss) / abs(before.loss)
-                kept = {each.number for each in self.standings.candidates}
-                for dropped in {number, *(each.number for each in before.candidates)} - kept:
-                    self._ledger.files.remove(dropped)
-                self._reserve = self._finishing_seconds()
+                before = self.standings.loss
+                self._rank([*self.standings.candidates, candidate])
+                if before and self.standings.loss is not None:
+                    record.gain = (before - self.standings.loss) / abs(before)
             self._ledger.sampler.learn(record)
             self._watcher.trial_ended(record, self.standings)

@@ -65,9 +65,8 @@ class Race:
         for fold, fit in fits.items():
             for rounds in shared - set(fit.losses):
                 rows = judge.fold_rows[fold]
-                fit.losses[rounds] = judge.weights[rows].sum() * judge.mean_loss(
-                    fit.predictions[rounds], rows
-                )
+                loss = np.nan_to_num(judge.mean_loss(fit.predictions[rounds], rows))
+                fit.losses[rounds] = judge.weights[rows].sum() * loss
         best = min(
             sorted(shared, key=lambda n: n or 0),
             key=lambda n: sum(fit.losses[n] for fit in fits.values()),
@@ -96,4 +95,5 @@ class Race:
             predicting,
             fits[0].timing.one_row,
             len(fits[0].pipeline.model),
+            fits[0].hurried,
         )

@@ -25,6 +25,7 @@ from automl.search.standings import REFINE, Standings
 from automl.settings import Settings
 from automl.trial.recipe import Recipe
 
+_ENQUEUED = "enqueued"
 _ATTEMPTS = 40
 _FASTEST_RATE = 0.25
 _MOVE_SHARE = 0.08
@@ -33,6 +34,7 @@ _REFINING_FROM = 0.7
 _TRIAL_OVERHEAD = 0.08
 _MOST_FAILURES = 3
 _REMEMBERED = 600
+_MUCH_MORE = 4
 
 
 @dataclass
@@ -80,9 +82,10 @@ class PortfolioSampler(BaseSampler):
         self._started: set[str] = set()
         self._spent: dict[str, float] = defaultdict(float)
         self._failures: dict[str, int] = defaultdict(int)
+        self._earlier_prices: dict[str, float] = {}
         self._proposed: Point = {}
         self._enqueued = [
-            Idea(space.enqueued(each), "enqueued", 1.0, exact=_exact(each))
+            Idea(space.enqueued(each), _ENQUEUED, 1.0, exact={"seed": settings.seed} | _exact(each))
             for each in settings.enqueue
         ]
         forward = space.task.folds.forward
@@ -113,17 +116,22 @@ class PortfolioSampler(BaseSampler):
         """A point is chosen whole by `propose`; Optuna then collects it value by value."""
         return self._proposed[param_name]
 
-    def learn(self, record: Record) -> None:
+    def learn(self, record: Record, is_earlier: bool = False) -> None:
         """Take in a finished trial, of this run or an earlier one."""
         if record.was_interrupted or record.family not in FAMILIES:
             return
         self.records[record.number] = record
-        self._note_start(record)
+        # A trial on far fewer rows than this run can afford is worth making again.
+        if record.share >= self.costs.share / 2:
+            self._note_start(record)
         recipe = self.space.recipe(self.space.completed(record.family, record.point))
         self.costs.learn(record, recipe)
         spent = record.seconds if self.costs.measured else record.folds * self.costs.fold(recipe)
         record.price = _TRIAL_OVERHEAD + spent
         self._spent[record.family] += record.price
+        if is_earlier and record.parent is None:
+            self._started.discard(record.origin)
+            self._earlier_prices[record.origin] = record.price
         failed = record.state == TrialState.FAIL and not record.was_too_slow
         self._failures[record.family] = self._failures[record.family] + 1 if failed else 0
 
@@ -134,22 +142,18 @@ class PortfolioSampler(BaseSampler):
         random = np.random.default_rng([self.space.task.seed, number])
         for idea in self.ideas(standings, purse, random):
             proposal = self._afford(number, idea, purse, is_first)
-            if proposal and self.is_new(proposal.record.point):
+            if proposal and _key(proposal.record) not in self._seen:
                 self._note_start(proposal.record)
                 self._proposed = proposal.record.point
                 return proposal
         return None
 
     def is_new(self, point: Point) -> bool:
-        return _key(point) not in self._seen
+        return _key(Record(0, point, "")) not in self._seen
 
     def _note_start(self, record: Record) -> None:
-        self._seen.add(_key(record.point))
-        # A trial on fewer rows than this run can afford is worth making again.
-        if record.share >= self.costs.share / 2:
-            self._started.add(
-                f"{REFINE} {record.parent}" if record.origin == REFINE else record.origin
-            )
+        self._seen.add(_key(record))
+        self._started.add(f"{REFINE} {record.parent}" if record.origin == REFINE else record.origin)
 
     def ideas(
         self, standings: Standings, purse: Purse, random: np.random.Generator
@@ -160,7 +164,9 @@ class PortfolioSampler(BaseSampler):
             if entry.name not in self._started and self._is_open(entry.sketch.family):
                 untried = self._named and entry.sketch.family not in self._spent
                 share = max(entry.share, 1 / len(self._families)) if untried else entry.share
-                yield Idea(self.space.point(entry.sketch), entry.name, share)
+                # An earlier run may have hurried it. With far more time it is fitted again.
+                if share * purse.total > _MUCH_MORE * self._earlier_prices.get(entry.name, 0):
+                    yield Idea(self.space.point(entry.sketch), entry.name, share)
         if purse.progress > _REFINING_FROM:
             yield from self._refinements(standings)
         yield from islice(self._moves(standings, random), _ATTEMPTS)
@@ -169,24 +175,23 @@ class PortfolioSampler(BaseSampler):
         return family in self._families and self._failures[family] < _MOST_FAILURES
 
     def _moves(self, standings: Standings, random: np.random.Generator) -> Iterator[Idea]:
-        leaders = sorted(standings.champions.values(), key=lambda each: each.loss)
-        families = [each.recipe.family for each in leaders if self._is_open(each.recipe.family)]
         records = [*islice(reversed(self.records.values()), _REMEMBERED)][::-1]
-        mover = Mover(
-            self.space, random, records, [self.records[each.number].point for each in leaders]
-        )
-        family_odds = (
-            odds.family_odds(families, standings, records, [self._spent[f] for f in families])
-            if families
-            else None
-        )
+        # A family whose trials were all pruned still gets its chances, from the last of them.
+        best = {each.family: each for each in records if each.state == TrialState.PRUNED}
+        leaders = sorted(standings.champions.values(), key=lambda each: each.loss)
+        best |= {each.recipe.family: self.records[each.number] for each in leaders}
+        families = sorted(filter(self._is_open, best))
+        if not families:
+            return
+        donors = [self.records[each.number].point for each in leaders]
+        mover = Mover(self.space, random, records, donors)
+        spent = [self._spent[f] for f in families]
+        family_odds = odds.family_odds(families, standings, records, spent)
         move_odds = odds.move_odds(records)
-        while families:
+        while True:
             family = families[random.choice(len(families), p=family_odds)]
-            parent, move = (
-                self._parent(family, standings, random),
-                [*MOVES][random.choice(len(MOVES), p=move_odds)],
-            )
+            parent = self._parent(best[family], standings, random)
+            move = [*MOVES][random.choice(len(MOVES), p=move_odds)]
             start = self.space.completed(family, parent.point)
             if changes := MOVES[move][0](mover, start):
                 yield Idea(self.space.completed(family, start | changes), move, _MOVE_SHARE, parent)
@@ -208,14 +213,13 @@ class PortfolioSampler(BaseSampler):
                 )
                 yield Idea(point, REFINE, _REFINE_SHARE, parent)
 
-    def _parent(self, family: str, standings: Standings, random: np.random.Generator) -> Record:
-        """The family's best, or one of its members in the blend."""
+    def _parent(self, best: Record, standings: Standings, random: np.random.Generator) -> Record:
+        """A family's best, or one of its members in the blend."""
         own = [
-            m.number for m in standings.members if m.recipe.family == family and m.origin != REFINE
+            m for m in standings.members if m.recipe.family == best.family and m.origin != REFINE
         ]
-        weights = {number: standings.weights[number] for number in own}
-        best = standings.champions[family].number
-        weights[best] = weights.get(best, 0) + sum(weights.values()) / 2 + 0.01
+        weights = {each.number: standings.weights[each.number] for each in own}
+        weights[best.number] = weights.get(best.number, 0) + sum(weights.values()) / 2 + 0.01
         chances = np.array([*weights.values()])
         return self.records[[*weights][random.choice(len(weights), p=chances / chances.sum())]]
 
@@ -243,10 +247,8 @@ class PortfolioSampler(BaseSampler):
         record = Record(number, point, idea.origin, share=recipe.share, seed=recipe.seed)
         if parent:
             changed = [name for name, value in point.items() if parent.point.get(name) != value]
-            record.parent, record.change = (
-                parent.number,
-                ", ".join(changed[:6]) + ", ..." * (len(changed) > 6),
-            )
+            record.parent = parent.number
+            record.change = ", ".join(changed[:6]) + ", ..." * (len(changed) > 6)
         return Proposal(record, recipe, max(0.0, min(1.3 * allowance, ceiling)), idea.exact is None)
 
     def hastened(self, point: Point, seconds: float) -> Point:
@@ -260,8 +262,9 @@ class PortfolioSampler(BaseSampler):
         return self.space.completed(family.name, point | {name: rate})
 
 
-def _key(point: Point) -> int:
-    return hash(frozenset(point.items()))
+def _key(record: Record) -> int:
+    """A user may enqueue one recipe under several seeds."""
+    return hash((frozenset(record.point.items()), record.seed if record.origin == _ENQUEUED else 0))
 
 
 def _exact(recipe: Mapping[str, Any]) -> dict[str, int]:

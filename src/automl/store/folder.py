@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from automl.errors import InputError, suggest
+from automl.errors import InputError, listing, suggest
 from automl.store.documents import read_json, write_json
 
 STUDIES = Path("studies")
@@ -71,6 +71,14 @@ class StudyFolder:
     def summary(self) -> dict[str, Any]:
         path = self.path / "summary.json"
         return read_json(path) if path.exists() else {}
+
+    def require_trials(self) -> "StudyFolder":
+        if sources := self.summary().get("blend_of"):
+            raise InputError(
+                f"{self.name!r} is a blend, with no trials of its own. "
+                f"Name one of its studies: {listing(sources)}."
+            )
+        return self
 
     def mark_last(self) -> None:
         if self.path.parent == STUDIES:

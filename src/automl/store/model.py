@@ -39,6 +39,8 @@ class Manifest:
     combiner: Combiner
     decision: Decision | None
     intervals: str | None
+    trials: list[int]
+    """Each member's trial."""
     fits: list[Fit]
     """Those of one preparation stand together."""
 

@@ -8,6 +8,7 @@ from automl.errors import InputError, suggest
 from automl.files import replacing
 from automl.store.documents import read_json, write_json
 from automl.store.folder import StudyFolder
+from automl.task.metrics import METRICS
 
 
 def submissions(folder: StudyFolder) -> list[dict[str, Any]]:
@@ -33,6 +34,11 @@ def record_public_score(folder: StudyFolder, name: str, score: float) -> None:
     if wanted not in names:
         raise InputError(
             f"The study {folder.name!r} has no submission {name!r}. {suggest(wanted, names)}"
+        )
+    metric = METRICS.get(kept[0]["metric"])
+    if metric and not metric.bounds[0] <= score <= metric.bounds[1]:
+        raise InputError(
+            f"{score:g} is no value of {metric.name}. Write a share as 0.79, not as 79."
         )
     kept[names.index(wanted)]["public"] = score
     write_json(folder.path / "submissions.json", {"submissions": kept})

@@ -42,6 +42,8 @@ def plain_numbers(column: pd.Series, decimal: str, codes_too: bool = True) -> Ar
     """The column's values if every cell is an ordinary number or empty: the common, fast case."""
     if column.dtype.kind in "iuf":
         return column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind == "m":
+        return pd.to_timedelta(column).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
     if decimal != "." or not isinstance(column.dtype, pd.StringDtype):
         return None
     texts = pa.array(column.array, pa.large_string())
@@ -115,14 +117,19 @@ def parse_numbers(texts: list[str], decimal: str) -> Array:
 
 
 def decimal_mark(frame: pd.DataFrame) -> str | None:
-    """The decimal mark that a table's first rows show beyond doubt, if they show one."""
-    lead = 0
-    for cell in frame.head(max(10, 10_000 // frame.shape[1])).to_numpy(object).ravel():
-        if isinstance(cell, str) and len(cell) < 30 and ("," in cell or "." in cell):
-            lead += isnan(_number(cell, ",")) - isnan(_number(cell, "."))
-            if abs(lead) > 50:
-                break
+    """The decimal mark that most of a table's columns of numbers show in their first rows."""
+    rows = max(20, 10_000 // max(1, frame.shape[1]))
+    marks = [_shown_mark(column) for column in frame.head(min(rows, 300)).to_numpy(object).T]
+    lead = marks.count(".") - marks.count(",")
     return "." if lead > 0 else "," if lead < 0 else None
+
+
+def _shown_mark(cells: Array) -> str | None:
+    """The mark under which all the cells are numbers, if they are not under the other."""
+    marked = {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}
+    texts = [cell.strip() for cell in marked if cell.strip().lower() not in NUMERIC_GAPS]
+    fitting = [mark for mark in ".," if not any(isnan(_number(text, mark)) for text in texts)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _number(text: str, decimal: str) -> float:

@@ -43,6 +43,16 @@ def name_words(name: str) -> list[str]:
 
 
 def decide_kind(name: str, column: pd.Series, decimal: str, date_order: str | None) -> ColumnSpec:
+    spec = _guess(name, column, decimal, date_order)
+    if spec.kind == "date":
+        spec.date_order = date_order
+    if spec.kind == "number" and column.dtype.kind not in "iufm":
+        own = cells.decimal_mark(column.to_frame())
+        spec.decimal = None if own == decimal else own
+    return spec
+
+
+def _guess(name: str, column: pd.Series, decimal: str, date_order: str | None) -> ColumnSpec:
     if column.dtype.kind == "M":
         return ColumnSpec(name, "date" if column.nunique(dropna=False) > 1 else "constant")
     if (plain := cells.plain_numbers(column, decimal, codes_too=False)) is not None:
@@ -75,7 +85,10 @@ def declared_kind(
     kind = options.kind or ("ordinal" if options.order else None)
     if options.min is not None or options.max is not None:
         kind = kind or "number"
-    spec = decide_kind(name, column, decimal, date_order)
+    # The order of day and month is no question in a column that is declared to be no date.
+    spec = decide_kind(
+        name, column, decimal, date_order or (None if kind in (None, "date") else "dmy")
+    )
     if options.order or (kind == "ordinal" and spec.kind != kind):
         spec = _declared_ordinal(name, column, options.order)
     elif kind and kind != spec.kind and spec.kind != "constant":
@@ -127,12 +140,23 @@ def _numeric_kind(name: str, values: Array) -> ColumnSpec:
         return ColumnSpec(name, "number")
     if _DATE_WORDS & set(words) and distinct[0] > 19000100 and distinct[-1] < 21000000:
         return ColumnSpec(name, "date")
+    if _are_months(distinct) and (len(distinct) >= 12 or {"month", *_DATE_WORDS} & set(words)):
+        return ColumnSpec(name, "date", layout="%Y%m")
     if len(distinct) == len(values):
         counts_rows = len(values) >= 20 and (np.diff(values) == 1).all() and values[0] in (0, 1)
         return ColumnSpec(name, "id" if counts_rows or words[-1] in _ID_WORDS else "number")
     if words[-1] in _CODE_WORDS or _are_scattered_codes(distinct, counts):
         return ColumnSpec(name, "category", numeric_codes=True)
     return ColumnSpec(name, "number")
+
+
+def _are_months(distinct: Array) -> bool:
+    """Such as 202401."""
+    return bool(
+        distinct[0] > 190000
+        and distinct[-1] < 210000
+        and np.isin(distinct % 100, range(1, 13)).all()
+    )
 
 
 def _are_scattered_codes(distinct: Array, counts: Array) -> bool:

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import charset_normalizer
 import clevercsv
@@ -30,6 +30,7 @@ MOST_COLUMNS = 50_000
 _MOST_EXPANSION = 200
 """An archive that grows more than this is no ordinary table, and is refused."""
 _ALWAYS_UNPACKED = 200 * 10**6
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_ROWS = 50
 _HEAD_CHARACTERS = 2_000_000
 
@@ -142,17 +143,17 @@ def _workbook_cells(raw: bytes) -> pd.DataFrame:
 
 
 def _text_cells(raw: bytes) -> pd.DataFrame:
-    decoded = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    text = str(decoded or "")
-    if not text.strip() or "\0" in text[:_HEAD_CHARACTERS]:
-        raise ValueError("it is empty, or is not text. Save it as CSV, Parquet or Excel")
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Bytes that are valid UTF-8 are UTF-8, however odd their characters look to the library.
+    text = str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=""))
     head = text[:_HEAD_CHARACTERS]
+    if not head.strip() or "\0" in head:
+        raise ValueError("it is empty, or is not text. Save it as CSV, Parquet or Excel")
     delimiter = _delimiter(head)
     csv.field_size_limit(_HEAD_CHARACTERS)
-    rows = islice(csv.reader(io.StringIO(head, newline=None), delimiter=delimiter), _HEAD_ROWS)
-    width = max(map(len, rows))
+    quoting = _quoting(text, delimiter)
+    rows = csv.reader(io.StringIO(head, newline=None), delimiter=delimiter, quoting=quoting)
+    width = max(map(len, islice(rows, _HEAD_ROWS)))
     if width > MOST_COLUMNS:
         raise ValueError(
             f"it has {width:,} columns, over the limit of {MOST_COLUMNS:,}. Keep fewer"
@@ -164,6 +165,7 @@ def _text_cells(raw: bytes) -> pd.DataFrame:
             names=range(width),
             dtype=str,
             na_filter=False,
+            quoting=quoting,
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
@@ -175,10 +177,30 @@ def _text_cells(raw: bytes) -> pd.DataFrame:
 def _delimiter(head: str) -> str:
     lines = "\n".join(head[:20_000].splitlines()[:_HEAD_ROWS])
     # The detector weighs every quoting style it sees a hint of, so it is shown only the
-    # separators and the double quotes that CSV files really use.
+    # separators and the double quotes that CSV files really use. A comma in prose is none.
     outline = re.sub(r"[^,;\t|\n\"\d. ]+", "a", lines)
+    if all(";" in line for line in outline.splitlines()[:-1]):
+        outline = outline.replace("a, a", "a")
     dialect = clevercsv.Detector().detect(outline, delimiters=[",", ";", "\t", "|"])
     return (dialect.delimiter if dialect else "") or ","
+
+
+def _quoting(text: str, delimiter: str) -> Literal[0, 3]:
+    """A quote that opens a cell and is never properly closed would swallow the rows below it."""
+    source = io.StringIO(text, newline=None) if '"' in text else ()
+    rows, line = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+    while True:
+        try:
+            for _ in rows:
+                line = rows.line_num
+            return csv.QUOTE_MINIMAL
+        except csv.Error as error:
+            # Many programs write TSV with no quoting at all.
+            if delimiter == "\t":
+                return csv.QUOTE_NONE
+            if rows.line_num > line + 1:
+                raise ValueError(f"a quote on line {line + 1} is not closed. Mend it") from error
+            line = rows.line_num
 
 
 def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
@@ -187,8 +209,13 @@ def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
     counts = filled.sum(axis=1)
     if not counts.any():
         return pd.DataFrame()
-    header = _header_row(counts[:_HEAD_ROWS].tolist())
-    keep = counts > 0
+    # pandas leaves the name of a frame's index blank.
+    top = counts[:_HEAD_ROWS]
+    header = _header_row(
+        (top + (~filled[:_HEAD_ROWS, 0] & (top == top.max() - 1) & (top > 0))).tolist()
+    )
+    # In a table of one column, an empty cell is a gap and not a blank row.
+    keep = (counts > 0) | (filled.shape[1] == 1)
     keep[: header + 1] = False
     names = [str(name).strip() for name in cells.iloc[header]]
     used = [i for i, name in enumerate(names) if name or filled[keep, i].any()]

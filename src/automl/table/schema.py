@@ -39,13 +39,21 @@ class ColumnSpec:
     missing: list[str] = field(default_factory=list)
     """The user's own markers of a gap."""
     caps: list[float | None] = field(default_factory=lambda: [None, None])
+    decimal: str | None = None
+    """Its decimal mark, where that is not the one of the rest of its file."""
+    date_order: str | None = None
 
     def convert(self, column: pd.Series, decimal: str) -> Column:
-        column = cells.without_markers(column, self.missing)
+        column, decimal = cells.without_markers(column, self.missing), self.decimal or decimal
         if self.kind == "number" and (plain := cells.plain_numbers(column, decimal)) is not None:
             return Column(self._usable(plain))
         if self.kind == "date" and column.dtype.kind == "M":
             return Column(dates.seconds(column))
+        if self.kind == "number" and column.dtype == object:
+            # Cells that are numbers already must not be read again by the rules for text.
+            column = column.map(
+                lambda c: f"{c:.17e}".replace(".", decimal) if isinstance(c, float) else c
+            )
         codes, texts = cells.distinct_texts(column)
         if self.kind in ("number", "boolean", "date"):
             parsed = self._parse(texts, decimal)
@@ -55,7 +63,7 @@ class ColumnSpec:
 
     def typed(self, column: pd.Series, decimal: str) -> pd.Series:
         """The column as SQL and side tables hold it: numbers, timestamps, booleans or text."""
-        if self.kind not in ("number", "boolean", "date") and not self.numeric_codes:
+        if self.kind not in ("number", "boolean", "date"):
             levels = cells.row_levels(cells.without_markers(column, self.missing))
             return pd.Series(levels, dtype="str").mask(levels == "")
         values = pd.Series(self.convert(column, decimal).values)
@@ -64,27 +72,16 @@ class ColumnSpec:
         return values.astype("boolean") if self.kind == "boolean" else values
 
     def _parse(self, texts: list[str], decimal: str) -> Array:
+        if self.kind == "boolean":
+            return cells.parse_booleans(texts)
         if self.kind == "date":
-            return self._parse_dates(pd.Series([cells.as_level(t) for t in texts], dtype="str"))
-        truth = cells.parse_booleans(texts)
-        if self.kind == "boolean" or not np.isnan(truth[~cells.are_gaps(texts)]).any():
-            return truth
-        return cells.parse_numbers(texts, decimal)
-
-    def _parse_dates(self, texts: pd.Series) -> Array:
-        layout = self.layout or dates.ISO
-        parsed = dates.parse_dates(texts, layout)
-        filled = ~cells.are_gaps(texts.tolist())
-        if np.isnan(parsed[filled]).any():
-            # This file may spell its dates in another way than the training file did.
-            own = dates.find_layout(self.name, texts[filled], dates.order_of(layout))
-            if (
-                own is None
-                and pd.to_numeric(texts[filled], errors="coerce").between(*dates.SERIALS).all()
-            ):
-                own = dates.SERIAL
-            return dates.parse_dates(texts, own) if own else parsed
-        return parsed
+            written = pd.Series([cells.as_level(text) for text in texts], dtype="str")
+            filled = ~cells.are_gaps(texts)
+            return dates.replay(
+                self.name, written, filled, self.layout or dates.ISO, self.date_order
+            )
+        truth = {"true": "1", "false": "0"}
+        return cells.parse_numbers([truth.get(text.lower(), text) for text in texts], decimal)
 
     def _levelled(self, codes: Array, texts: list[str], decimal: str) -> Column:
         texts = [cells.as_level(text.lower() if self.ignores_case else text) for text in texts]
@@ -130,11 +127,19 @@ class Schema:
 
     def apply(self, frame: pd.DataFrame, source: str = "The table") -> Table:
         """The typed columns of `frame`, whatever its column order and extra columns."""
-        names, decimal = self.locate(frame, source), cells.decimal_mark(frame) or self.decimal
+        names = self.locate(frame, source)
+        decimal = self.mark_in(frame, names)
         columns = {
             spec.name: spec.convert(frame[names[spec.name]], decimal) for spec in self.columns
         }
         return Table(columns, np.arange(len(frame)))
+
+    def mark_in(self, frame: pd.DataFrame, names: dict[str, str]) -> str:
+        """The decimal mark of `frame`, which may have been saved in another way than ours."""
+        dtypes = dict(zip(frame.columns, frame.dtypes, strict=True))
+        numbers = [names[s.name] for s in self.columns if s.kind == "number" and not s.decimal]
+        written = [name for name in numbers if dtypes[name].kind not in "iufb"]
+        return (cells.decimal_mark(frame.head(300)[written]) if written else None) or self.decimal
 
     def locate(self, frame: pd.DataFrame, source: str = "The table") -> dict[str, str]:
         """The name under which `frame` has each column."""

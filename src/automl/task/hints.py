@@ -35,26 +35,17 @@ def split_hint(
         schema = Schema([spec], decimal)
         return schema.apply(train[[spec.name]]), schema.apply(test[[own]])
 
-    for spec in specs.values():
-        if spec.kind == "date" and _is_later(spec.name, *both(spec)):
-            return Hint(
-                "time",
-                spec.name,
-                f"The test rows are later than the training rows in {spec.name!r}.",
-            )
+    counts = [s for s in specs.values() if s.kind == "number" and _may_name_entities(train[s.name])]
+    for spec in [*(each for each in specs.values() if each.kind == "date"), *counts]:
+        if _is_later(spec.name, *both(spec), strictly=spec.kind == "number"):
+            message = f"The test rows are later than the training rows in {spec.name!r}."
+            return Hint("time", spec.name, message)
     entities = {}
-    for spec in specs.values():
-        if spec.kind == "category" or (
-            spec.kind == "number" and _may_name_entities(train[spec.name])
-        ):
-            as_levels = ColumnSpec(
-                spec.name,
-                "category",
-                numeric_codes=spec.kind == "number" or spec.numeric_codes,
-                ignores_case=True,
-            )
-            if count := _new_entities(spec.name, *both(as_levels)):
-                entities[spec.name] = count
+    for spec in [*(each for each in specs.values() if each.kind == "category"), *counts]:
+        numeric = spec.kind == "number" or spec.numeric_codes
+        as_levels = ColumnSpec(spec.name, "category", numeric_codes=numeric, ignores_case=True)
+        if count := _new_entities(spec.name, *both(as_levels)):
+            entities[spec.name] = count
     if not entities:
         return None
     # The coarsest key keeps the finer ones together too.
@@ -66,11 +57,13 @@ def split_hint(
     )
 
 
-def _is_later(name: str, train: Table, test: Table) -> bool:
+def _is_later(name: str, train: Table, test: Table, strictly: bool) -> bool:
+    """Plain numbers pass only `strictly`: a cap can pile them up, and row numbers are no time."""
     before, after = train.values(name), test.values(name)
-    if np.isnan(before).any() or len(np.unique(before)) < _FEWEST_TIMES:
+    most = len(before) / 2 if strictly else len(before)
+    if np.isnan(before).any() or not _FEWEST_TIMES <= len(np.unique(before)) <= most:
         return False
-    return bool(np.mean(after >= before.max()) > 0.95)
+    return bool(np.mean(after > before.max() if strictly else after >= before.max()) > 0.95)
 
 
 def _may_name_entities(column: pd.Series) -> bool:

@@ -212,4 +212,7 @@ def _call_custom(
     try:
         return float(function(truth, predictions, **keywords))
     except Exception as error:
-        raise InputError(f"The metric {name} failed on (y_true, y_pred): {error!r}") from error
+        raise InputError(
+            f"The metric {name} failed on (y_true, y_pred): {error!r}. If it scores classes "
+            "rather than probabilities, mark it with :labels, or labels=True."
+        ) from error

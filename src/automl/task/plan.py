@@ -105,10 +105,8 @@ class _Planner:
         self._choose_id(specs)
         self._take_split_hint(specs)
         held, first_later_step = self._hold_out(), len(rows.preparation.steps)
-        holdout, rows.train = (
-            rows.train.loc[held],
-            rows.train.loc[~held] if held.any() else rows.train,
-        )
+        holdout = rows.train.loc[held]
+        rows.train = rows.train.loc[~held] if held.any() else rows.train
         used = np.flatnonzero(~held)
         validation = rows.add_history(target, truth[used])
         used = used[validation.usable] if validation else used
@@ -159,7 +157,8 @@ class _Planner:
     def _assign_roles(self) -> None:
         """Side tables and features come second: they need the target, and may fill a role."""
         rows, settings = self.rows, self.settings
-        named = settings.target and Header(rows.train.columns).require(settings.target, "--target")
+        asked_by = f"--target, in {settings.train or 'the training table'}"
+        named = settings.target and Header(rows.train.columns).require(settings.target, asked_by)
         target = self.roles["target"] = named or self._guess_target()
         rows.add_side_tables(target)
         rows.add_features(target, all_of_them=settings.panel is None)
@@ -207,11 +206,11 @@ class _Planner:
                 f"The metric {metric.name} does not suit --task {settings.task}. Change one."
             )
         kinds = (settings.task,) if settings.task else kinds
-        declared = Header(settings.columns).find(name)
-        column = cells.without_markers(
-            self.rows.train[name], [*settings.columns[declared].missing] if declared else []
-        )
+        options = self.typist.declared(name)
+        column = cells.without_markers(self.rows.train[name], [*options.missing] if options else [])
         target, truth = read_target(column, self.typist.decimal, kinds, settings.positive)
+        if options and options.order and settings.positive is None:
+            truth = target.reorder(options.order, truth)
         if settings.predictions and settings.predictions.clip:
             target.clip_to(*settings.predictions.clip)
         if self.sample and len(self.sample.values) > 1:
@@ -225,6 +224,9 @@ class _Planner:
         if target.kind == "binary":
             self._note("Positive class", repr(target.classes[1]), "positive")
         self._note("Metric", metric.name, "metric")
+        if metric.ordered:
+            order = listing(target.classes, 20)
+            self.notes.append(f"Order of the classes: {order} (`order` under [columns] sets it)")
         return target, truth, metric
 
     def _keep_usable_rows(self, target: Target, truth: Array) -> tuple[Array, Array]:
@@ -300,14 +302,19 @@ class _Planner:
             return
         self.roles["id"] = name
         self._note("Id", repr(name), "id")
-        if name in specs and specs[name].kind != "date" and name != self.roles.get("time"):
+        if name not in specs or specs[name].kind == "date" or name == self.roles.get("time"):
+            return
+        # A sample's key that repeats in training, such as a store, is still a feature.
+        if self.settings.id or self.rows.train[name].nunique() > 0.9 * len(self.rows.train):
             specs[name] = ColumnSpec(name, "id")
 
     def _take_split_hint(self, specs: dict[str, ColumnSpec]) -> None:
         chosen = self.settings.folds or {"fold_column", "time", "group"} & set(self.roles)
         if chosen or self.rows.test is None:
             return
-        if hint := split_hint(self.rows.train, self.rows.test, specs, self.typist.decimal):
+        # Only columns as read count, so that declaring a feature never changes the folds.
+        read = {name: specs[name] for name in self.read_columns if name in specs}
+        if hint := split_hint(self.rows.train, self.rows.test, read, self.typist.decimal):
             self.hint, self.roles[hint.role] = hint, hint.column
             self.notes.append(
                 f"{hint.message} Taken as {flag(hint.role)}; --folds K gives shuffled folds."
@@ -379,7 +386,9 @@ class _Planner:
             header.require(name, "under [columns]")
         unused = self._unused_columns()
         if absent := [name for name in self._absent_from_test() if name not in unused]:
-            self.notes.append(f"Left out, because the test file lacks them: {listing(absent, 20)}")
+            self.notes.append(
+                f"Warning: left out, because the test file lacks them: {listing(absent, 20)}"
+            )
         if featureless := [name for name in featureless if name != self.roles.get("id")]:
             self.notes.append(f"Left out as constants or ids: {listing(featureless)}")
 

@@ -57,10 +57,9 @@ class Sample:
 
     def _spellings(self, target: Target) -> Array:
         _, shown = cells.distinct_texts(self.frame[self.values[0]])
-        as_digits = target.kind == "binary" and set(shown) <= {"0", "1"}
-        return np.array(
-            ["0", "1"] if as_digits and not self.holds_labels(target) else target.classes
-        )
+        are_words = np.isnan(cells.parse_numbers(target.classes, ".")).all()
+        as_digits = target.kind == "binary" and are_words and set(shown) <= {"0", "1"}
+        return np.array(["0", "1"] if as_digits else target.classes)
 
 
 def read_sample(frame: pd.DataFrame, test: pd.DataFrame, target: str | None) -> Sample:
@@ -71,7 +70,9 @@ def read_sample(frame: pd.DataFrame, test: pd.DataFrame, target: str | None) -> 
             "Name files that belong together with --test and --sample."
         )
     header = Header(test.columns)
-    shared = [name for name in frame.columns[:-1] if header.find(name) and name != target]
+    shared = [name for name in frame.columns if header.find(name) and name != target]
+    # A test file may have the target's column, empty. Then that is the sample's last.
+    shared = shared[:-1] if len(shared) == len(frame.columns) else shared
     keys = shared or [name for name in frame.columns[:-1][:1] if name != target]
     values = [name for name in frame.columns if name not in keys]
     if not shared:

@@ -41,7 +41,23 @@ class Target:
             return np.array([label == "True" for label in self.classes])
         if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", label) for label in self.classes):
             return np.array([int(label) for label in self.classes])
+        if all(re.fullmatch(r"-?(0|[1-9]\d*)\.\d+", label) for label in self.classes):
+            return np.array([float(label) for label in self.classes])
         return np.array(self.classes, object)
+
+    def reorder(self, order: tuple[str, ...], truth: Array) -> Array:
+        """Puts the classes in the user's order, and returns `truth` numbered to match."""
+        places = [
+            each for each in dict.fromkeys(self.index_of(pd.Series(order)).tolist()) if each >= 0
+        ]
+        if len(places) < len(self.classes) or self.is_regression:
+            raise InputError(
+                f"The `order` of {self.name!r} must list its labels: {listing(self.classes, 20)}."
+            )
+        self.classes = [self.classes[place] for place in places]
+        return np.where(
+            np.isnan(truth), np.nan, np.argsort(places)[np.nan_to_num(truth).astype(int)]
+        )
 
     def clip_to(self, low: float, high: float) -> None:
         if not self.is_regression or low >= high:
@@ -90,7 +106,7 @@ def read_target(
             raise InputError(
                 f"The target {name!r} must hold numbers for regression, but row "
                 f"{words[codes].argmax() + 1} has {texts[int(words.argmax())][:40]!r}. "
-                "Mend or empty such cells, or choose classes with --task multiclass."
+                "Mend or empty such cells. If they are classes, choose a metric such as log_loss."
             )
         _require_variety(name, len(np.unique(numbers[~np.isnan(numbers)])))
         floor = 0.0 if np.nanmin(numbers) >= 0 else None
@@ -105,7 +121,7 @@ def _spellings(column: pd.Series) -> tuple[Array, list[str]]:
         return codes, [cells.as_level(text) for text in texts]
     # Among other two-letter codes, NA is a region or a country and not a gap.
     if (
-        len(texts) > 2
+        len(texts) > 1
         and all(re.fullmatch("[A-Z]{2,4}|", t) for t in texts)
         and 2 in map(len, texts)
     ):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from automl.arrays import Array
+from automl.errors import InputError
 from automl.table.columns import Table
 from automl.table.places import Place
 from automl.table.profile import Profile
@@ -96,7 +97,13 @@ class Judge:
         """The metric of probabilities, amounts, or class numbers that are already decided."""
         if self.metric.needs_labels and predictions.ndim == 2:
             predictions = self.plain_decision(predictions)
-        return self.metric.score(self.truth[rows], predictions, self.weights[rows])
+        try:
+            return self.metric.score(self.truth[rows], predictions, self.weights[rows])
+        except InputError:
+            if isinstance(rows, slice):
+                raise
+            # A user's metric may be undefined on some rows, as when a rare class is absent.
+            return np.nan
 
     def mean_loss(self, predictions: Array, rows: Array | slice = slice(None)) -> float:
         """What the search steers by. A user's metric has no smooth stand-in, so it serves."""

@@ -23,3 +23,5 @@ class Candidate:
     """For a row on its own, where that was measured."""
     size: int
     """Bytes of one fold's model."""
+    hurried: bool = False
+    """Whether its rounds were limited by time rather than by its score."""

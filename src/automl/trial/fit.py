@@ -52,6 +52,7 @@ class FoldFit:
     """How far the trial's other folds should run."""
     pipeline: PackedPipeline
     timing: Timing
+    hurried: bool
     losses: dict[int | None, float] = field(default_factory=dict)
     """Of `predictions`, filled in by whoever scores them."""
 
@@ -95,9 +96,9 @@ def fit_fold(task: Task, fold: Fold, job: Job) -> FoldFit:
         timing.one_row = _time_one_row(
             Pipeline([b.encoder for b in blocks], model, target), fold.valid
         )
-    return FoldFit(
-        predictions, stages.probe.enough() if stages.probe else recipe.rounds, pipeline, timing
-    )
+    if stages.probe:
+        return FoldFit(predictions, stages.probe.enough(), pipeline, timing, stages.probe.hurried)
+    return FoldFit(predictions, recipe.rounds, pipeline, timing, hurried=False)
 
 
 def _training(

@@ -17,8 +17,9 @@ _bench: Any = None
 def start(parent: int) -> None:
     from loky import process_executor
 
-    # Ctrl-C reaches the whole process group, but it is the coordinator that decides what stops.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # These reach the whole process group, but it is the coordinator that decides what stops.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     # loky takes a worker that grows for one that leaks, and replaces it; ours grow a cache.
     process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")

@@ -1,4 +1,4 @@
-"""After the search: refit the members on all rows, and predict the test rows."""
+"""The pipelines that the final model is made of, and their predictions for the test rows."""
 
 import time
 from collections.abc import Sequence
@@ -8,16 +8,16 @@ from functools import partial
 
 from automl.arrays import Array
 from automl.clock import Clock
-from automl.ensemble.combine import Ensemble, Selection
+from automl.ensemble.combine import Selection
 from automl.errors import AutoMLError
-from automl.store.trials import TrialFiles
+from automl.finish.incumbent import Incumbent
+from automl.session import Session
 from automl.task.folds import ALL_ROWS
-from automl.task.task import Task
 from automl.trial.candidate import Candidate
 from automl.trial.fit import Job
 from automl.trial.pipeline import PackedPipeline
 from automl.workers.bench import Bench, Export, Wanted
-from automl.workers.crew import Crew, Ticket
+from automl.workers.crew import Ticket
 
 _MOST_RESERVED = 0.3
 _REFIT_ROUNDS = 1.1
@@ -27,6 +27,8 @@ _FOLDS_BY_WEIGHT = 4
 """Fold models steady a member, but each costs as much to predict with as the refit does. With
 one for each quarter of weight, the test error is that of keeping them all."""
 _FOLDS_WITHOUT_REFIT = 3
+_LENIENCE = 0.8
+"""Seconds past the deadline that are better spent than a member lost."""
 _BYTES_A_SECOND = 2e7
 _ENCODING_SECONDS_A_CELL = 1.5e-7
 
@@ -57,61 +59,81 @@ class Finisher:
 
     def __init__(
         self,
-        task: Task,
-        wanted: Wanted,
-        unseen_rows: int,
-        crew: Crew,
+        session: Session,
         clock: Clock,
-        files: TrialFiles,
+        wanted: Wanted,
+        incumbent: Incumbent | None,
         lean: bool,
     ) -> None:
         """A `lean` model has one piece for each member."""
-        self._task, self._crew, self._clock, self._files = task, crew, clock, files
-        self.wanted, self._unseen_rows, self._lean = wanted, unseen_rows, lean
+        self._task, self._judge, self._crew = session.plan.task, session.judge, session.crew
+        self._clock, self._files, self._lean = clock, session.ledger.files, lean
+        self.wanted = wanted
+        self._unseen_rows = sum(len(each.table) for each in session.plan.unseen.values())
+        self._refits = incumbent.refits if incumbent else {}
         self._queue: list[Order] = []
         self._given: set[tuple[int, int]] = set()
         self._done: list[Piece] = []
+        self._saved_orders: list[Order] = []
+        self._lost: set[tuple[int, int]] = set()
         self._failures: list[str] = []
+        self._cold_start = 0.0
+        """The most that a fold's features have taken: what they take with nothing cached."""
+        self._selecting: float | None = None
+        self.warnings: list[str] = []
 
     def reserve(self, members: Sequence[Candidate], weights: Sequence[float]) -> float:
         """The seconds to keep back from the search."""
+        if members and self._selecting is None:
+            self._selecting = Selection.seconds(self._judge, members[0].predictions)
+        self._cold_start = max([self._cold_start, *(each.feature_seconds for each in members)])
         seconds = [order.seconds for order in self._orders(members, weights)]
-        wanted = max([sum(seconds) / len(self._crew), *seconds])
+        wanted = max([sum(seconds) / len(self._crew), *seconds]) + self._cold_start / 2
         least = sum(self._fold_orders(each, 1)[0].seconds for each in members) / len(self._crew)
         most = _MOST_RESERVED * (self._clock.budget or 0)
-        return self._closing_seconds() + 0.2 + 1.1 * max(min(least, 2 * most), min(wanted, most))
+        working = 1.1 * max(min(least, 2 * most), min(wanted, most))
+        return (self._selecting or 0) + working + self._closing_seconds()
 
-    def finish(self, selection: Selection) -> tuple[Ensemble, list[Piece]]:
-        """The ensemble of those members that got a piece, and the pieces, fold by fold."""
+    def deliver(self, selection: Selection) -> None:
+        """Gets the pieces, and narrows the selection to the members that have any."""
         with ThreadPoolExecutor(1) as aside:
+            # Worked out meanwhile, and remembered by the selection.
             combining = aside.submit(selection.ensemble)
-            self._deliver(selection)
-            ensemble = combining.result()
+            self._collect(selection)
+            combining.result()
         if not self._done:
             raise AutoMLError(f"No member could be saved: {self._failures[0]}. Try `automl blend`.")
         delivered = {piece.member.number for piece in self._done}
         if len(delivered) < len(selection.members):
+            kept = f"{len(delivered)} of {len(selection.members)} members"
+            self.warnings.append(f"there was time to save only {kept}; `automl blend` saves all")
             selection.keep(delivered)
-            ensemble = selection.ensemble()
         for number in delivered:
             self._share_out([piece for piece in self._done if piece.member.number == number])
-        return ensemble, self.pieces(selection)
 
     def pieces(self, selection: Selection) -> list[Piece]:
+        """Fold by fold, so that a predictor holds one fold's shared features at a time."""
         own = [piece for piece in self._done if piece.member in selection.members]
         return sorted(own, key=lambda piece: (piece.fold, piece.member.number))
 
-    def _deliver(self, selection: Selection) -> None:
+    def _collect(self, selection: Selection) -> None:
         """Gets at least one piece, however late, unless all fail."""
         quickest = self._fold_orders(selection.members[0], 1)[0]
         if self._clock.interrupted and quickest.seconds > self._clock.left / 2:
             self.wanted, self._unseen_rows = Wanted([]), 0
+            self.warnings.append("there was no time to predict the test file; `automl blend` will")
         self._queue = self._orders(selection.members, selection.weights)
+        self._saved_orders = [order for order in self._queue if self._is_saved(order)]
         self._feed()
-        while self._crew.busy and not (self._done and self._time_left() < -0.3):
+        while self._crew.busy and not self._is_over():
             self._crew.collect(0.05)
             self._feed()
         self._crew.abandon(restart=False)
+
+    def _is_over(self) -> bool:
+        settled = {(piece.member.number, piece.fold) for piece in self._done} | self._lost
+        owed = [o for o in self._saved_orders if (o.member.number, o.fold) not in settled]
+        return bool(self._done) and not owed and self._time_left() < -_LENIENCE
 
     def _closing_seconds(self) -> float:
         """For what the coordinator does alone: writing the files, and exiting."""
@@ -145,7 +167,7 @@ class Finisher:
         seconds += (self._unseen_rows + len(self.wanted.variations or ())) * (
             member.predict_seconds + encoding
         )
-        if fold == ALL_ROWS:
+        if fold == ALL_ROWS and member.number not in self._refits:
             growth = 1.4 if self._task.folds.forward else 1.2
             seconds += growth * _REFIT_ROUNDS * member.fit_seconds + member.feature_seconds
         return Order(member, fold, seconds)
@@ -161,11 +183,19 @@ class Finisher:
             order = self._queue.pop(0)
             if (order.member.number, order.fold) in self._given:
                 continue
+            if self._is_saved(order):
+                return order
             if order.fold == ALL_ROWS and not self._has_time_to_refit(order):
                 self._fall_back(order.member)
-            elif order.seconds < self._time_left() or not (self._done or self._crew.busy):
+            elif order.seconds < self._time_left() + _LENIENCE or not (
+                self._done or self._crew.busy
+            ):
                 return order
         return None
+
+    def _is_saved(self, order: Order) -> bool:
+        """The saved model's members are not given up for time: that would make the study worse."""
+        return order.member.number in self._refits
 
     def _has_time_to_refit(self, order: Order) -> bool:
         """Members that wait behind it must still get a fold model each."""
@@ -184,6 +214,9 @@ class Finisher:
             stored = self._files.pipeline(member.number, order.fold)
             arguments = (stored, member.recipe.rounds, wanted)
             return Ticket(Bench.export, arguments, done, failed, order.seconds)
+        if member.number in self._refits:
+            arguments = (self._refits[member.number], None, wanted)
+            return Ticket(Bench.export, arguments, done, failed, order.seconds)
         rounds = member.recipe.rounds and round(member.recipe.rounds * _REFIT_ROUNDS)
         job = Job(replace(member.recipe, rounds=rounds), ALL_ROWS)
         job.deadline = time.time() + self._time_left()
@@ -194,6 +227,7 @@ class Finisher:
 
     def _fail(self, order: Order, cause: str) -> None:
         self._failures.append(cause)
+        self._lost.add((order.member.number, order.fold))
         if order.fold == ALL_ROWS:
             self._fall_back(order.member)
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from automl import results
 from automl.ensemble.combine import Estimate, Selection
 from automl.errors import InputError
+from automl.finish import results
 from automl.predictor import Predictor
 from automl.report.content import report_content
 from automl.report.page import save_report

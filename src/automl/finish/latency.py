@@ -2,11 +2,13 @@
 
 import timeit
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
+from automl.ensemble.combine import Selection
 from automl.errors import InputError
+from automl.finish.results import Result
 from automl.predictor import Predictor
-from automl.results import Result
 from automl.task.plan import Plan
 
 _CALLS = 15
@@ -26,14 +28,23 @@ def allowance(plan: Plan, limit: float) -> float:
     return _MARGIN * limit - reading
 
 
-def measure(result: Result, plugin_source: str | None) -> float:
-    predictor = Predictor(result.manifest, result.parts, plugin_source)
+def trimmed(
+    result: Result,
+    selection: Selection,
+    assemble: Callable[[], Result],
+    limit: float,
+    plugin_source: str | None,
+) -> tuple[Result, float]:
+    """Drops members until the whole predictor is measured within the limit, or one is left."""
     row = result.plan.train[result.plan.read_columns].head(1)
-    return _measure(lambda: predictor.predict(row))
-
-
-def is_within(seconds: float, limit: float) -> bool:
-    return seconds <= _MARGIN * limit
+    while True:
+        seconds = _measure(
+            partial(Predictor(result.manifest, result.parts, plugin_source).predict, row)
+        )
+        if seconds <= _MARGIN * limit or len(selection.members) == 1:
+            return result, seconds
+        selection.drop_dearest()
+        result = assemble()
 
 
 def _measure(call: Callable[[], object]) -> float:

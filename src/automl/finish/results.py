@@ -11,7 +11,7 @@ from automl.arrays import Array
 from automl.ensemble.combine import Ensemble
 from automl.ensemble.combiners import Blend
 from automl.ensemble.intervals import Intervals
-from automl.finish import Piece
+from automl.finish.pieces import Piece
 from automl.packing import pack
 from automl.predictor import by_member, combine, decide, prediction_table
 from automl.store.documents import write_json
@@ -78,6 +78,7 @@ def make_manifest(plan: Plan, ensemble: Ensemble, fits: list[Fit], parts: Parts)
         ensemble.combiner,
         ensemble.decision,
         intervals,
+        [member.number for member in ensemble.members],
         fits,
     )
 

@@ -1,0 +1,1 @@
+"""After the search: the members are refitted, and become a model and its files."""
