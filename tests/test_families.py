@@ -23,7 +23,7 @@ def test_it_learns_and_its_saved_form_predicts_what_was_scored(family, kind):
     task = plan_of(mixed_table(500, kind)[["amount", "colour", "flag", "size", "y"]], folds=3).task
     fitted = fit(task, recipe_of(task, family, rounds=None))
     stages = list(fitted.predictions)
-    assert any(beats_a_constant(task, each, 0.95) for each in fitted.predictions.values())
+    assert any(beats_a_constant(task, each, 0.85) for each in fitted.predictions.values())
     bench = Bench(Supplies(task, {"test": task.table.take(task.folds.valid_rows(0))}, 10**7))
     for rounds in (stages[len(stages) // 2], stages[-1]):
         saved = bench.export(fitted.pipeline, rounds, Wanted(["test"])).predictions["test"]

@@ -80,7 +80,7 @@ def test_every_saved_encoder_gives_a_row_the_same_features_alone(dense):
     frame = mixed_table()
     plan = plan_of(frame)
     row = plan.task.folds.valid_rows(0)[3]
-    alone = plan.schema.apply(frame.iloc[[row]])
+    alone = plan.preparation.table(frame.iloc[[row]])
     for block in every_block(plan.task, dense):
         replayed = as_array(compact(unpack(block.packed)(alone)))
         np.testing.assert_allclose(replayed, as_array(block.valid)[[3]], rtol=1e-4, atol=1e-5)

@@ -124,7 +124,7 @@ class Request:
         costs = Costs(plan.task, measured=self.clock.budget is not None)
         costs.share = start.affordable_share(plan.task, self.clock, len(self.workers))
         if costs.share < 1:
-            self.progress.note(f"To fit the budget, models train on {costs.share:.0%} of the rows")
+            self.progress.note(f"To fit the budget, trials train on {costs.share:.0%} of the rows")
         return costs
 
     def _ranked_columns(

@@ -93,7 +93,11 @@ class Settings(declared.Declaration):
         None, "ORDER", "dmy or mdy: how to read dates such as 03/04/2024 where both would fit."
     )
     folds: int | None = _setting(
-        None, "K", "The number of folds. Default: 8 below 3,000 rows, else 5.", ge=2, le=100
+        None,
+        "K",
+        "The number of folds. Default: 8 below 3,000 rows, 3 from 100,000, else 5.",
+        ge=2,
+        le=100,
     )
     fold_column: str | None = _setting(
         None, "COL", "Your own folds. Rows with -1 or nothing here are only trained on."

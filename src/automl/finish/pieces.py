@@ -19,8 +19,11 @@ from automl.trial.pipeline import PackedPipeline
 from automl.workers.bench import Bench, Export, Wanted
 from automl.workers.crew import Ticket
 
-_MOST_RESERVED = 0.3
+_MOST_RESERVED = 0.35
 _REFIT_ROUNDS = 1.1
+_GROWTHS = (16, 11, 8, 5.6, 4, 2.8, 2, 1.4, 1)
+_ROUNDS_BY_ROWS = 0.25
+"""Rounds grow with the rows to this power."""
 _REFIT_WEIGHT = 2
 """A refit counts for this many fold models in its member's average."""
 _FOLDS_BY_WEIGHT = 4
@@ -40,6 +43,8 @@ class Order:
     member: Candidate
     fold: int
     seconds: float
+    growth: float = 1.0
+    """For a refit: how many times the member's share of the rows it trains on."""
 
 
 @dataclass
@@ -87,7 +92,7 @@ class Finisher:
         if members and self._selecting is None:
             self._selecting = Selection.seconds(self._judge, members[0].predictions)
         self._cold_start = max([self._cold_start, *(each.feature_seconds for each in members)])
-        seconds = [order.seconds for order in self._orders(members, weights)]
+        seconds = [order.seconds for order in self._orders(members, weights, _GROWTHS[0])]
         wanted = max([sum(seconds) / len(self._crew), *seconds]) + self._cold_start / 2
         least = sum(self._fold_orders(each, 1)[0].seconds for each in members) / len(self._crew)
         most = _MOST_RESERVED * (self._clock.budget or 0)
@@ -122,7 +127,7 @@ class Finisher:
         if self._clock.interrupted and quickest.seconds > self._clock.left / 2:
             self.wanted, self._unseen_rows = Wanted([]), 0
             self.warnings.append("there was no time to predict the test file; `automl blend` will")
-        self._queue = self._orders(selection.members, selection.weights)
+        self._queue = self._grown_orders(selection)
         self._saved_orders = [order for order in self._queue if self._is_saved(order)]
         self._feed()
         while self._crew.busy and not self._is_over():
@@ -144,9 +149,11 @@ class Finisher:
     def _time_left(self) -> float:
         return self._clock.left - self._closing_seconds()
 
-    def _orders(self, members: Sequence[Candidate], weights: Sequence[float]) -> list[Order]:
+    def _orders(
+        self, members: Sequence[Candidate], weights: Sequence[float], growth: float
+    ) -> list[Order]:
         """One fold model at once, so that there is a model; then the refits; then the others."""
-        refits = [self._order(member, ALL_ROWS) for member in members]
+        refits = [self._order(member, ALL_ROWS, growth) for member in members]
         folds = [
             order
             for member, weight in zip(members, weights, strict=True)
@@ -156,21 +163,36 @@ class Finisher:
             return refits
         return [*folds[:1], *refits, *folds[1:]]
 
+    def _grown_orders(self, selection: Selection) -> list[Order]:
+        """Members that were searched on a share of the rows are refitted on as many as fit."""
+        for growth in _GROWTHS:
+            orders = self._orders(selection.members, selection.weights, growth)
+            seconds = [order.seconds for order in orders]
+            if (
+                max(sum(seconds) / len(self._crew), *seconds) + self._cold_start * growth / 2
+                < 0.9 * self._time_left()
+            ):
+                break
+        return orders
+
     def _fold_orders(self, member: Candidate, count: int) -> list[Order]:
         folds = self._task.folds
         usable = [folds.count - 1] if folds.forward else range(folds.count)
         return [self._order(member, fold) for fold in usable[:count]]
 
-    def _order(self, member: Candidate, fold: int) -> Order:
+    def _order(self, member: Candidate, fold: int, growth: float = 1.0) -> Order:
         encoding = _ENCODING_SECONDS_A_CELL * len(self._task.profiles)
         seconds = 0.005 + member.size / _BYTES_A_SECOND
         seconds += (self._unseen_rows + len(self.wanted.variations or ())) * (
             member.predict_seconds + encoding
         )
-        if fold == ALL_ROWS and member.number not in self._refits:
-            growth = 1.4 if self._task.folds.forward else 1.2
-            seconds += growth * _REFIT_ROUNDS * member.fit_seconds + member.feature_seconds
-        return Order(member, fold, seconds)
+        if fold != ALL_ROWS or member.number in self._refits:
+            return Order(member, fold, seconds)
+        growth = min(growth, 1 / member.recipe.share)
+        folds = self._task.folds
+        more_rows = growth * (1.4 if folds.forward else 1 + 1 / max(1, folds.count - 1))
+        fitting = _REFIT_ROUNDS * growth**_ROUNDS_BY_ROWS * member.fit_seconds
+        return Order(member, fold, seconds + more_rows * (fitting + member.feature_seconds), growth)
 
     def _feed(self) -> None:
         for slot in self._crew.free_slots():
@@ -217,8 +239,13 @@ class Finisher:
         if member.number in self._refits:
             arguments = (self._refits[member.number], None, wanted)
             return Ticket(Bench.export, arguments, done, failed, order.seconds)
-        rounds = member.recipe.rounds and round(member.recipe.rounds * _REFIT_ROUNDS)
-        job = Job(replace(member.recipe, rounds=rounds), ALL_ROWS)
+        recipe = member.recipe
+        rounds = recipe.rounds and round(
+            recipe.rounds * _REFIT_ROUNDS * order.growth**_ROUNDS_BY_ROWS
+        )
+        job = Job(
+            replace(recipe, rounds=rounds, share=min(1.0, recipe.share * order.growth)), ALL_ROWS
+        )
         job.deadline = time.time() + self._time_left()
         return Ticket(Bench.refit, (job, wanted), done, failed, order.seconds)
 
@@ -232,6 +259,9 @@ class Finisher:
             self._fall_back(order.member)
 
     def _share_out(self, pieces: Sequence[Piece]) -> None:
-        weights = [_REFIT_WEIGHT if piece.fold == ALL_ROWS else 1 for piece in pieces]
+        weights = [
+            _REFIT_WEIGHT / piece.member.recipe.share if piece.fold == ALL_ROWS else 1
+            for piece in pieces
+        ]
         for piece, weight in zip(pieces, weights, strict=True):
             piece.share = weight / sum(weights)

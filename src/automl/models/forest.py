@@ -164,6 +164,9 @@ def _as_arrays(fitted: list[Any], data: Training) -> ForestModel:
         (leaves_before, data.classes or 1), np.float16 if data.classes else np.float32
     )
     values[:, fitted[0].classes_ if data.classes else [0]] = np.vstack(leaves)
+    if data.classes:
+        # A leaf that lacks a class does not rule it out, least of all in a single tree.
+        values += (0.1 / len(fitted)) * (values.mean(axis=0, dtype=np.float32) - values)
     exact = np.concatenate(thresholds)
     # Rounded down, so that a float32 value falls on the side where it fell in training.
     rounded = exact.astype(np.float32)

@@ -203,9 +203,9 @@ class Search:
 
     def _time_limit(self, race: Race) -> float:
         """Generous, except near the end: a worker that is killed must restart before the finish."""
-        expected = race.seconds if race.fits else max(race.seconds, race.allowance)
-        generous = max(10.0, 4 * expected, 0.1 * self._total / len(self._crew))
-        return min(generous, max(2 * expected + 2, self._end - _RESTART - time.time()))
+        least = max(2 * race.seconds, 0 if race.fits else 1.2 * race.allowance) + 2
+        generous = max(10.0, 4 * race.seconds, 0.1 * self._total / len(self._crew))
+        return max(least, min(generous, self._end - _RESTART - time.time()))
 
     def _take(self, race: Race, fold: int, fit: FoldFit) -> None:
         race.running -= 1

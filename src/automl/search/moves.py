@@ -65,7 +65,11 @@ class Mover:
         """Fewer of the weakest columns, or one of the others less."""
         if self.random.random() < 0.6:
             keep = self.space.dimensions(parent["model"])["found.keep"]
-            return {"found.keep": self._other(keep, parent["found.keep"])}
+            columns = len(self.space.task.profiles)
+            usable = Choice(
+                tuple(each for each in getattr(keep, "options", ()) if each * columns >= 3)
+            )
+            return {"found.keep": self._other(usable, parent["found.keep"])}
         slot = self.space.slots[self.random.integers(len(self.space.slots))]
         return {slot.encoding(FAMILIES[parent["model"]].dense): DROP}
 

@@ -53,7 +53,7 @@ PORTFOLIO = (
     Entry("kernel", Sketch("svm"), 0.05),
     Entry("extra trees", Sketch("extra_trees", {}, _RICH, _FOUND), 0.1),
     Entry("plain network", Sketch("mlp", {"frequency": 0.6, "dropout": 0.25}), 0.15),
-    Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND), 0.12),
+    Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND | {"keep": 1.0}), 0.12),
     Entry(
         "small trees",
         Sketch("lightgbm", {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}),

@@ -35,6 +35,10 @@ FIXED_KEYS = ("rounds", "seed")
 _COLUMN_PARAMETERS = 30
 """Storage costs half a millisecond a parameter, and the dashboard stalls at hundreds."""
 
+_KEEP = (1.0, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.02)
+KEPT_COLUMNS = 200
+"""Trials on a wide table start from about this many of its most important columns."""
+
 _FOUND: dict[str, Dimension] = {
     "crosses": Choice((0, 2, 5, 10, 20, 30, 50, 80)),
     "encoding": Choice(("target+count", "target", "count", "native")),
@@ -42,7 +46,7 @@ _FOUND: dict[str, Dimension] = {
     "group_statistics": Choice((0, 2, 5, 10, 20)),
     "pca": Choice((0, 2, 5, 12)),
     "clusters": Choice((0, 6, 20)),
-    "keep": Choice((1.0, 0.85, 0.7, 0.5, 0.3, 0.15)),
+    "keep": Choice(_KEEP),
 }
 
 
@@ -191,6 +195,8 @@ class Space:
     def point(self, sketch: Sketch) -> Point:
         family = FAMILIES[sketch.family]
         wanted = {f"{family.name}.{key}": value for key, value in sketch.params.items()}
+        enough = [share for share in _KEEP if share * len(self.task.profiles) >= KEPT_COLUMNS]
+        wanted["found.keep"] = min(enough, default=1.0)
         wanted |= {f"found.{key}": value for key, value in sketch.found.items()}
         wanted |= {
             f"place.{place.name}": sketch.encodings.get("places") for place in self.task.places

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from automl.clock import Clock
 from automl.errors import AutoMLError, InputError, suggest
 from automl.models import FAMILIES
+from automl.search.space import KEPT_COLUMNS
 from automl.task.task import Task
 from automl.workers.bench import Bench
 from automl.workers.crew import Crew, Ticket
@@ -38,7 +39,11 @@ def choose_families(named: tuple[str, ...], note: Callable[[str], None]) -> list
 def affordable_share(task: Task, clock: Clock, workers: int) -> float:
     """The share of each fold's training rows that leaves time for a few trials."""
     outputs = task.outputs if task.outputs > 2 else 1
-    cells = len(task.table) * (len(task.profiles) + 5) * (1 + _CLASS_COST * (outputs - 1))
+    cells = (
+        len(task.table)
+        * (min(len(task.profiles), 1.5 * KEPT_COLUMNS) + 5)
+        * (1 + _CLASS_COST * (outputs - 1))
+    )
     share = _CELLS_A_SECOND * max(clock.left, 1) * workers / task.folds.count / cells
     return 1.0 if share > 0.7 else float(f"{max(share, min(1, 500 / len(task.table))):.2g}")
 

@@ -31,6 +31,7 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
 }
+_MOST_VOTERS = 500
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _COMMON_GAPS = pa.array(["", "NA"], pa.large_string())
 
@@ -119,7 +120,8 @@ def parse_numbers(texts: list[str], decimal: str) -> Array:
 def decimal_mark(frame: pd.DataFrame) -> str | None:
     """The decimal mark that most of a table's columns of numbers show in their first rows."""
     rows = max(20, 10_000 // max(1, frame.shape[1]))
-    marks = [_shown_mark(column) for column in frame.head(min(rows, 300)).to_numpy(object).T]
+    voters = frame.iloc[: min(rows, 300), :_MOST_VOTERS]
+    marks = [_shown_mark(column) for column in voters.to_numpy(object).T]
     lead = marks.count(".") - marks.count(",")
     return "." if lead > 0 else "," if lead < 0 else None
 

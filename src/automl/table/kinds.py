@@ -46,9 +46,6 @@ def decide_kind(name: str, column: pd.Series, decimal: str, date_order: str | No
     spec = _guess(name, column, decimal, date_order)
     if spec.kind == "date":
         spec.date_order = date_order
-    if spec.kind == "number" and column.dtype.kind not in "iufm":
-        own = cells.decimal_mark(column.to_frame())
-        spec.decimal = None if own == decimal else own
     return spec
 
 
@@ -69,7 +66,10 @@ def _guess(name: str, column: pd.Series, decimal: str, date_order: str | None) -
         if any(map(re.compile(cells.CODE).match, written)) and "." not in "".join(written):
             unique = len(texts) == len(codes)
             return ColumnSpec(name, "id" if unique else "category", numeric_codes=not unique)
-        return _numeric_kind(name, cells.parse_numbers(texts, decimal)[codes])
+        spec = _numeric_kind(name, cells.parse_numbers(texts, decimal)[codes])
+        own = cells.decimal_mark(column.to_frame())
+        spec.decimal = None if own == decimal else own
+        return spec
     if len(texts) <= 20 and set(cells.parse_booleans(filter(None, texts)).tolist()) == {0.0, 1.0}:
         return ColumnSpec(name, "boolean")
     if layout := dates.find_layout(name, pd.Series(written, dtype="str"), date_order):

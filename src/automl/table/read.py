@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 import charset_normalizer
 import clevercsv
+import numpy as np
 import pandas as pd
 
 from automl.errors import InputError, listing, suggest
@@ -167,6 +168,8 @@ def _text_cells(raw: bytes) -> pd.DataFrame:
             na_filter=False,
             quoting=quoting,
             skipinitialspace=True,
+            # In chunks, a wide table costs a conversion for each column of each chunk.
+            low_memory=width < 100,
         )
     except pd.errors.ParserError as error:
         cause = str(error).split("error: ")[-1].strip()
@@ -205,7 +208,9 @@ def _quoting(text: str, delimiter: str) -> Literal[0, 3]:
 
 def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
     """The rows under the header, less titles, blank rows and unnamed empty columns."""
-    filled = (cells != "").to_numpy()
+    if cells.empty:
+        return cells
+    filled = np.column_stack([np.asarray(column.array != "") for _, column in cells.items()])
     counts = filled.sum(axis=1)
     if not counts.any():
         return pd.DataFrame()
@@ -226,7 +231,8 @@ def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
             f"row {row} has more cells than the header has names. "
             "Name every column, and quote cells that hold the separator"
         )
-    body: pd.DataFrame = cells.loc[keep].iloc[:, used]
+    rows = slice(header + 1, None) if keep[header + 1 :].all() else keep
+    body: pd.DataFrame = cells.iloc[rows] if len(used) == len(names) else cells.iloc[rows, used]
     return body.set_axis([names[i] or f"column_{i + 1}" for i in used], axis="columns")
 
 

@@ -139,7 +139,7 @@ class Schema:
         dtypes = dict(zip(frame.columns, frame.dtypes, strict=True))
         numbers = [names[s.name] for s in self.columns if s.kind == "number" and not s.decimal]
         written = [name for name in numbers if dtypes[name].kind not in "iufb"]
-        return (cells.decimal_mark(frame.head(300)[written]) if written else None) or self.decimal
+        return (cells.decimal_mark(frame[written]) if written else None) or self.decimal
 
     def locate(self, frame: pd.DataFrame, source: str = "The table") -> dict[str, str]:
         """The name under which `frame` has each column."""

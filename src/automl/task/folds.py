@@ -89,8 +89,8 @@ class Folds:
 
 
 def default_count(rows: int) -> int:
-    """Small tables are cheap to fit and gain most from a larger training share."""
-    return min(8 if rows < 3000 else 5, rows // 2)
+    """Small tables are cheap to fit, and gain most from a larger training share."""
+    return min(8 if rows < 3000 else 5 if rows < 100_000 else 3, rows // 2)
 
 
 def stratified(strata: Array, count: int, seed: int) -> Folds:

@@ -14,6 +14,8 @@ from automl.table.schema import ColumnSpec, Schema
 _FEWEST_TEST_ROWS = 30
 _FEWEST_TIMES = 10
 _FEWEST_GROUPS = 10
+_MOST_NUMBERS = 200
+"""Keys and times stand near the front of a wide table."""
 
 
 @dataclass
@@ -35,7 +37,8 @@ def split_hint(
         schema = Schema([spec], decimal)
         return schema.apply(train[[spec.name]]), schema.apply(test[[own]])
 
-    counts = [s for s in specs.values() if s.kind == "number" and _may_name_entities(train[s.name])]
+    numbers = [each for each in specs.values() if each.kind == "number"][:_MOST_NUMBERS]
+    counts = [each for each in numbers if _may_name_entities(train[each.name])]
     for spec in [*(each for each in specs.values() if each.kind == "date"), *counts]:
         if _is_later(spec.name, *both(spec), strictly=spec.kind == "number"):
             message = f"The test rows are later than the training rows in {spec.name!r}."
