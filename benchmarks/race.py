@@ -25,14 +25,21 @@ WORK = HERE / "work"
 PATIENCE = 5
 """A contender fails if it has not ended within this many budgets."""
 
-TORCH = "torch==2.13.0"
-AUTOGLUON = (
-    TORCH,
-    "autogluon.tabular[lightgbm,catboost,xgboost,fastai,tabm,realmlp]",
+ABLATIONS = (
+    "columns",
+    "found",
+    "pruning",
+    "stack",
+    "search",
+    "sampler_for_tpe",
+    "sampler_for_random",
 )
+TORCH = "torch==2.13.0"
+AUTOGLUON = (TORCH, "autogluon.tabular[lightgbm,catboost,xgboost,fastai,tabm,realmlp]")
 CONTENDERS = {
     # Name: the script, its argument, and what its own environment needs. Ours runs in this one.
     "automl": ("ours", "", ()),
+    **{f"automl_no_{part}": ("ours", part, ()) for part in ABLATIONS},
     "autogluon_best_v150": ("with_autogluon", "best_quality_v150", AUTOGLUON),
     "autogluon_best": ("with_autogluon", "best_quality", AUTOGLUON),
     "autogluon_medium": ("with_autogluon", "medium_quality", AUTOGLUON),
@@ -78,9 +85,11 @@ def race(task, name, budget, folder):
     python = interpreter(script, requirements)
     command = [python, HERE / "contenders" / f"{script}.py", task.folder, str(budget), argument]
     row = {"table": task.folder.name, "contender": name, "budget": budget}
-    if name == "automl":
+    if script == "ours":
         # Ours is timed as the whole command; its script then only measures predicting.
-        status, seconds, peak = watch(our_command(task, budget), folder, PATIENCE * budget)
+        status, seconds, peak = watch(
+            our_command(task, budget, argument), folder, PATIENCE * budget
+        )
         status = status or watch(command, folder, PATIENCE * budget)[0]
     else:
         status, seconds, peak = watch(command, folder, PATIENCE * budget + 60)
@@ -92,16 +101,9 @@ def race(task, name, budget, folder):
     return row | {"peak_mb": peak, "model_mb": size / 1e6} | timings
 
 
-def our_command(task, budget):
-    command = [
-        sys.executable,
-        "-m",
-        "automl",
-        "run",
-        task.file("train"),
-        "--test",
-        task.file("test"),
-    ]
+def our_command(task, budget, ablation):
+    program = [HERE / "ablate.py", ablation] if ablation else ["-m", "automl"]
+    command = [sys.executable, *program, "run", task.file("train"), "--test", task.file("test")]
     flags = {"time-budget": budget, "study": "race", "target": task.target, "metric": task.metric}
     flags |= {"id": task.id, "time": task.time, "group": task.group}
     return command + [f"--{flag}={value}" for flag, value in flags.items() if value]

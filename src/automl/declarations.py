@@ -74,8 +74,7 @@ class Panel(Declaration):
     entity: Several = Field(description="The columns that name a series.", min_length=1)
     period: Literal["hour", "day", "week", "month", "quarter", "year"] | PositiveFloat | None = (
         Field(
-            None,
-            description="hour, day, week, month, quarter, year or a number. Default: guessed.",
+            None, description="hour, day, week, month, quarter, year or a number. Default: guessed."
         )
     )
     rollup: dict[str, str] = Field(

@@ -81,7 +81,9 @@ class Request:
 
     def _plan(self) -> Plan:
         cache = (STUDIES if self.folder is None else self.folder.path) / ".embeddings"
-        limits = EmbeddingLimits(cache, (self.clock.started + self.clock.deadline) / 2)
+        limits = EmbeddingLimits(
+            cache, (self.clock.started + self.clock.deadline) / 2, len(self.workers)
+        )
         plan = make_plan(self.frames or read_frames(self.settings), self.settings, limits)
         roles = ("train", "labels", "test", "sample")
         if named := [f"{role} {path}" for role in roles if (path := getattr(self.settings, role))]:

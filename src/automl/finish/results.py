@@ -115,20 +115,12 @@ def describe(result: Result, judge: Judge) -> dict[str, Any]:
 
 
 def _holdout_score(result: Result) -> float | None:
-    held, metric = result.plan.unseen.get("holdout"), result.plan.metric
-    if (
-        held is None
-        or held.truth is None
-        or held.weights is None
-        or "holdout" not in result.by_member
-    ):
+    goal = result.plan.unseen["holdout"].goal if "holdout" in result.by_member else None
+    if goal is None:
         return None
     outputs = result.outputs("holdout")
-    score = metric.score(
-        held.truth,
-        decide(result.manifest, outputs) if metric.needs_labels else outputs,
-        held.weights,
-    )
+    predicted = decide(result.manifest, outputs) if goal.metric.needs_labels else outputs
+    score = goal.metric.score(goal.truth, predicted, goal.weights)
     return score if np.isfinite(score) else None
 
 

@@ -51,10 +51,7 @@ class NearestNeighbours(Family):
         "codes": "target",
         "phrases": "target",
     }
-    space = {
-        "neighbours": Range(1, 150, 20, log=True),
-        "distance_power": Range(0.0, 4.0, 1.0),
-    }
+    space = {"neighbours": Range(1, 150, 20, log=True), "distance_power": Range(0.0, 4.0, 1.0)}
 
     def suits(self, shape: Shape) -> bool:
         return shape.rows <= _MOST_ROWS

@@ -32,7 +32,11 @@ class Embedder:
     images: bool
 
     def __call__(
-        self, texts: list[str], cache: Path | None = None, deadline: float = np.inf
+        self,
+        texts: list[str],
+        cache: Path | None = None,
+        deadline: float = np.inf,
+        threads: int = 1,
     ) -> Array:
         """A vector for each text. Those in `cache` are reused, and new ones are added to it."""
         keys = hash_texts([self._identity(text) for text in texts])
@@ -45,7 +49,9 @@ class Embedder:
         try:
             for start in range(0, len(missing), _BATCH):
                 encode, began = self._encode, time.time()
-                made.append(encode([texts[place] for place in missing[start : start + _BATCH]]))
+                made.append(
+                    encode([texts[place] for place in missing[start : start + _BATCH]], threads)
+                )
                 if time.time() > deadline and start + _BATCH < len(missing):
                     raise OutOfTimeError((time.time() - began) * (len(missing) - start) / _BATCH)
         finally:
@@ -66,7 +72,7 @@ class Embedder:
         return f"{Path(text).resolve()} {status.st_size} {status.st_mtime_ns}"
 
     @cached_property
-    def _encode(self) -> Callable[[list[str]], Array]:
+    def _encode(self) -> Callable[[list[str], int], Array]:
         if not all(map(find_spec, ("torch", "transformers", "PIL"))):
             raise InputError(
                 "Embeddings need their extra: pip install '.[embeddings]' in the project."
@@ -92,7 +98,8 @@ class Embedder:
                 f"Cannot load the model {self.model!r} ({cause}). Check [embeddings]."
             ) from error
 
-        def encode(texts: list[str]) -> Array:
+        def encode(texts: list[str], threads: int) -> Array:
+            torch.set_num_threads(threads)
             with torch.inference_mode():
                 if tokenise is None:
                     pixels = torch.from_numpy(np.array([_pixels(path) for path in texts]))

@@ -42,8 +42,8 @@ class Preparation:
     embedders: list[Embedder] = field(default_factory=list)
     overrides: list[Override] = field(default_factory=list)
 
-    def extended(self, frame: pd.DataFrame, first_step: int = 0) -> pd.DataFrame:
-        for step in self.steps[first_step:]:
+    def extended(self, frame: pd.DataFrame) -> pd.DataFrame:
+        for step in self.steps:
             frame = beside(frame, step(frame))
         return frame
 

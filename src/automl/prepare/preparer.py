@@ -18,17 +18,29 @@ from automl.task.task import Switch
 
 
 class Preparer:
-    """`train` and `test` grow a few columns with each step."""
+    """`train` and the unseen rows grow a few columns with each step."""
 
     def __init__(
         self, train: pd.DataFrame, test: pd.DataFrame | None, settings: Settings, typist: Typist
     ) -> None:
-        self.train, self.test = train, test
+        self.train = train
+        self.unseen = {} if test is None else {"test": test}
         self._settings, self._typist = settings, typist
         self.preparation = Preparation()
         self.switches: list[Switch] = []
         self.periods: Periods | None = None
         self._waiting = self._declare_features()
+
+    @property
+    def test(self) -> pd.DataFrame | None:
+        return self.unseen.get("test")
+
+    def keep(self, rows: Array) -> None:
+        self.train = self.train if rows.all() else self.train.loc[rows]
+
+    def hold_out(self, rows: Array) -> None:
+        self.unseen["holdout"] = self.train.loc[rows]
+        self.keep(~rows)
 
     def roll_up(self) -> None:
         """Comes first, since it decides what a row is."""
@@ -83,7 +95,7 @@ class Preparer:
         )
         features = fitted.features(self.train, self.periods(self.train), validation.origins)
         self._add(fitted, pd.DataFrame({name: values for _, name, values in features}))
-        self.train = self.train.loc[validation.usable]
+        self.keep(validation.usable)
         switched = defaultdict(list)
         for switch, name, _ in features:
             switched[switch].append(name)
@@ -150,5 +162,5 @@ class Preparer:
                 f"The table already has {listing(taken)}. Give the new column another name."
             )
         self.train = beside(self.train, added)
-        self.test = None if self.test is None else beside(self.test, step(self.test))
+        self.unseen = {name: beside(rows, step(rows)) for name, rows in self.unseen.items()}
         self.preparation.steps.append(step)

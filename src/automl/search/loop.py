@@ -50,12 +50,7 @@ class Limits:
 
 class Search:
     def __init__(
-        self,
-        ledger: Ledger,
-        judge: Judge,
-        crew: Crew,
-        limits: Limits,
-        watcher: Watcher,
+        self, ledger: Ledger, judge: Judge, crew: Crew, limits: Limits, watcher: Watcher
     ) -> None:
         self._ledger, self._costs, self._judge = ledger, ledger.sampler.costs, judge
         self._crew, self._limits, self._watcher = crew, limits, watcher

@@ -39,11 +39,7 @@ PORTFOLIO = (
     Entry("linear", Sketch("linear"), 0.1),
     # Only folds that run forward have a use for these two.
     Entry("recent rows", Sketch("lightgbm", {"feature_fraction": 0.5}, _NEAR, recency=100), 0.14),
-    Entry(
-        "recent linear",
-        Sketch("linear", {}, _WEEKLY, recency=100),
-        0.1,
-    ),
+    Entry("recent linear", Sketch("linear", {}, _WEEKLY, recency=100), 0.1),
     Entry(
         "linear on crosses",
         Sketch("linear", {"alpha": 10}, {}, {"crosses": 30, "encoding": "native"}),

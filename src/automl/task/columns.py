@@ -22,6 +22,7 @@ from automl.table.schema import ColumnSpec, Schema
 class EmbeddingLimits:
     cache: Path | None = None
     deadline: float = float("inf")
+    threads: int = 1
 
 
 @dataclass
@@ -85,7 +86,7 @@ def _embed(
     levels, started = table.levels(spec.name), time.time()
     later = [Schema([spec]).apply(frame).levels(spec.name).texts for frame in others]
     try:
-        vectors = embedder(sum(later, levels.texts), limits.cache, limits.deadline)
+        vectors = embedder(sum(later, levels.texts), limits.cache, limits.deadline, limits.threads)
     except OutOfTimeError as error:
         notes.append(
             f"Warning: {spec.name!r} is not embedded: that needs about {error.args[0]:.0f} s more, "
