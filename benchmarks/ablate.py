@@ -12,6 +12,7 @@ from automl.ensemble import combine
 from automl.models.family import Choice
 from automl.search import moves, pruner, sampler, space
 from automl.search.portfolio import PORTFOLIO
+from automl.trial.recipe import FOUND_SORTS
 
 
 def columns():
@@ -21,7 +22,7 @@ def columns():
 
 
 def found():
-    for name in ("crosses", "arithmetic", "group_statistics", "pca", "clusters"):
+    for name in FOUND_SORTS:
         space._FOUND[name] = Choice((0,))
 
 

@@ -66,7 +66,7 @@ def test_a_thousand_trials_on_a_wide_table_load_in_ten_seconds(tmp_path, page):
     database.close_storage(storage)
     with dashboard(tmp_path) as (_, address):
         started = time.time()
-        page.goto(address + "dashboard/studies/1/trialTable")
-        expect(page.get_by_text(re.compile(r"of 1,?000")).first).to_be_visible(timeout=60_000)
+        page.goto(address + "dashboard/studies/1/trials")
+        expect(page.get_by_text("1000 Trials").first).to_be_visible(timeout=60_000)
         print(f"loaded in {time.time() - started:.1f} s")
         assert time.time() - started < 10

@@ -215,7 +215,7 @@ def test_aggregates_see_only_what_came_before_each_row(tmp_path):
 def test_journeys_have_the_known_distance_and_bearing():
     trips = mixed_table().assign(to_lat=lambda f: f["lat"] + 1, to_lon=lambda f: f["lon"])
     task = plan_of(trips).task
-    direct, manhattan, _, _, bearing = place.Journey(*task.places)(task.table).T
+    direct, manhattan, _, _, bearing, *_ = place.Journey(*task.places)(task.table).T
     np.testing.assert_allclose([direct, manhattan], 111.195, rtol=1e-4)
     np.testing.assert_allclose(bearing, 0, atol=1e-9)
     flat = place.ToLandmarks(Place("p", "lon", "lat", False, [[1, 46]]))(task.table)

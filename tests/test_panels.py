@@ -46,7 +46,7 @@ def test_folds_span_the_horizon_or_say_why_not():
     assert set(plan.train.groupby(plan.task.folds.assignment)["week"].nunique()[1:]) == {8}
     train, test = split(weekly_sales(), 40)
     plan = plan_of(train, test.drop(columns="y"), **PANEL)
-    assert any("40 weeks ahead; folds are 16 long" in note for note in plan.notes)
+    assert any("40 weeks ahead; folds are 12 long" in note for note in plan.notes)
     assert plan.train["periods_ahead"].iloc[plan.task.folds.scored].max() == 40
 
 

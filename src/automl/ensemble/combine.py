@@ -16,6 +16,8 @@ from automl.trial.candidate import Candidate
 _UNITS = 400
 _RESAMPLED_CELLS = 1_500_000
 _CUSTOM_RESAMPLES = 24
+_CUSTOM_CHOICES = 4
+"""Choosing a blend asks a user's metric about a hundred times, so few resamples do."""
 _Z95 = 1.96
 
 
@@ -51,34 +53,23 @@ class Selection:
         self, judge: Judge, candidates: Sequence[Candidate], row_seconds: float | None = None
     ) -> None:
         """With `row_seconds`, the members together predict one row within that time."""
-        if row_seconds is not None:
-            # Trials of an earlier run without the limit were not timed.
-            candidates = [each for each in candidates if each.row_seconds] or candidates
-            most = max(row_seconds, min(each.row_seconds for each in candidates))
-            candidates = [each for each in candidates if each.row_seconds <= most]
+        candidates = candidates if row_seconds is None else _quick_enough(candidates, row_seconds)
         self._judge, self._candidates = judge, candidates
         self._ensemble: Ensemble | None = None
         self._units = judge.task.folds.resampling_units(_UNITS)
-        count = int(self._units.max()) + 1
-        resamples = int(np.clip(_RESAMPLED_CELLS // candidates[0].predictions.size, 12, 150))
-        resamples = min(resamples, _CUSTOM_RESAMPLES) if judge.metric.custom else resamples
-        self._draws = np.random.default_rng(judge.task.seed).multinomial(
-            count, [1 / count] * count, resamples
-        )
+        self._draws = _draw_units(judge, int(self._units.max()) + 1, candidates[0].predictions.size)
+        chosen_on = self._draws[:_CUSTOM_CHOICES] if judge.metric.custom else self._draws
         chooser = blender(judge, [each.predictions for each in candidates])
-        self._resampled = chooser.resampled(
-            self._units, self._draws[: 4 if judge.metric.custom else None]
-        )
+        self._resampled = chooser.resampled(self._units, chosen_on)
         weights = trimmed(self._resampled.mean(axis=0))
         order = [place for place in np.argsort(-weights, kind="stable") if weights[place]]
         self.members = [candidates[place] for place in order]
         self.weights: list[float] = weights[order].tolist()
-        while (
-            row_seconds
-            and self.members[1:]
-            and sum(m.row_seconds for m in self.members) > row_seconds
-        ):
+        while row_seconds and self.members[1:] and self._row_seconds() > row_seconds:
             self.drop_dearest()
+
+    def _row_seconds(self) -> float:
+        return sum(member.row_seconds for member in self.members)
 
     @staticmethod
     def seconds(judge: Judge, predictions: Array) -> float:
@@ -156,6 +147,20 @@ class Selection:
         margin = _Z95 * float(np.std(scores, ddof=1)) if len(scores) > 1 else 0.0
         low, high = self._judge.metric.bounds
         return Estimate(value, max(low, value - margin), min(high, value + margin))
+
+
+def _quick_enough(candidates: Sequence[Candidate], row_seconds: float) -> list[Candidate]:
+    """Those within the time, or else the quickest. Runs without a limit did not time theirs."""
+    timed = [each for each in candidates if each.row_seconds] or candidates
+    most = max(row_seconds, min(each.row_seconds for each in timed))
+    return [each for each in timed if each.row_seconds <= most]
+
+
+def _draw_units(judge: Judge, units: int, cells: int) -> Array:
+    """(resamples, units): how often each is drawn. Large tables get fewer resamples."""
+    most = _CUSTOM_RESAMPLES if judge.metric.custom else 150
+    resamples = int(np.clip(_RESAMPLED_CELLS // cells, 12, most))
+    return np.random.default_rng(judge.task.seed).multinomial(units, [1 / units] * units, resamples)
 
 
 def _nested_splits(judge: Judge) -> Iterator[tuple[Array, Array]]:

@@ -14,10 +14,13 @@ from automl.search.sampler import Idea, PortfolioSampler, Purse
 from automl.search.space import Point, Space
 from automl.search.standings import Standings
 from automl.settings import Settings
+from automl.trial.recipe import FOUND_SORTS
 
 ORIGIN = "explain"
 
 _MOST_ALTERNATIVES = 3
+_FIRST_ROUND = 8
+"""The base is made quick enough for this many variants, or for every declared feature."""
 
 
 class PairSampler(PortfolioSampler):
@@ -46,43 +49,31 @@ class PairSampler(PortfolioSampler):
 
     def _plan(self, standings: Standings, purse: Purse) -> list[Point]:
         """The base, then its variants: declared features first, then a round over the columns."""
-        boosted = [
-            each for each in standings.champions.values() if FAMILIES[each.recipe.family].rate
-        ]
-        champion = min(boosted or standings.champions.values(), key=lambda each: each.loss)
-        family = champion.recipe.family
-        # A found feature could stand in for the one that is taken away.
-        plain = dict.fromkeys(
-            (
-                "found.crosses",
-                "found.arithmetic",
-                "found.group_statistics",
-                "found.pca",
-                "found.clusters",
-            ),
-            0,
+        base = self._base(standings)
+        family, changes = base["model"], self._changes(base)
+        declared = sum(name.startswith("feature.") for name, _ in changes)
+        fits = (1 + max(declared, min(len(changes), _FIRST_ROUND))) * self.space.task.folds.count
+        base = self.hastened(base, 0.7 * purse.total / fits)
+        is_scored = any(each.point == base and each.fold_scores for each in self.records.values())
+        if not (self.is_new(base) or is_scored):
+            # It was pruned, so it has no scores to pair with. A near copy can be fitted.
+            name = next(name for name, value in base.items() if isinstance(value, float))
+            base = self.space.completed(family, base | {name: base[name] * 1.02})
+        return [base, *(self.space.completed(family, base | dict([each])) for each in changes)]
+
+    def _base(self, standings: Standings) -> Point:
+        """The best boosted trial, with every switch on.
+
+        Without found features, since one could stand in for what is taken away.
+        """
+        champions = standings.champions.values()
+        boosted = [each for each in champions if FAMILIES[each.recipe.family].rate]
+        best = min(boosted or champions, key=lambda each: each.loss)
+        point = self.records[best.number].point
+        kept = {name: value for name, value in point.items() if not name.startswith("feature.")}
+        return self.space.completed(
+            best.recipe.family, kept | {f"found.{s}": 0 for s in FOUND_SORTS}
         )
-        switches = {
-            name: each.default
-            for name, each in self.space.dimensions(family).items()
-            if name.startswith("feature.")
-        }
-        base = self.space.completed(family, self.records[champion.number].point | plain | switches)
-        changes = self._changes(base)
-        first_round = 1 + max(
-            sum(name.startswith("feature.") for name, _ in changes), min(len(changes), 8)
-        )
-        base = self.hastened(base, 0.7 * purse.total / first_round / self.space.task.folds.count)
-        if not self.is_new(base) and not any(
-            r.point == base and r.fold_scores for r in self.records.values()
-        ):
-            # It was tried, but pruned, so it has no scores to pair with.
-            rate = next(name for name, value in base.items() if isinstance(value, float))
-            base = self.space.completed(family, base | {rate: base[rate] * 1.02})
-        return [
-            base,
-            *(self.space.completed(family, base | {name: value}) for name, value in changes),
-        ]
 
     def _changes(self, base: Point) -> list[tuple[str, Any]]:
         dimensions = self.space.dimensions(base["model"])

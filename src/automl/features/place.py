@@ -20,6 +20,7 @@ EARTH_KM = 6371.0
 _NEIGHBOURS = (3, 10, 32)
 _MOST_POINTS = 100_000
 _CLUSTERS = 12
+_GRID_ANGLES = np.radians([0, 30, 60])
 _ANGLES = np.radians([22.5, 45, 67.5, 112.5, 135, 157.5])
 
 
@@ -108,8 +109,14 @@ def _between(x: Array, y: Array, to_x: Any, to_y: Any, on_globe: bool) -> Array:
         haversine = np.sin(north / 2) ** 2 + narrowing * np.sin(east / 2) ** 2
         direct = 2 * EARTH_KM * np.arcsin(np.sqrt(np.clip(haversine, 0, 1)))
         east, north = EARTH_KM * east * np.sqrt(np.abs(narrowing)), EARTH_KM * north
-    manhattan = np.abs(east) + np.abs(north)
-    return np.column_stack([direct, manhattan, east, north, np.arctan2(east, north)])
+    # Streets seldom run due north, so the distance along a grid is given at several angles.
+    cosines, sines = np.cos(_GRID_ANGLES), np.sin(_GRID_ANGLES)
+    along = np.outer(east, cosines) + np.outer(north, sines)
+    across = np.outer(north, cosines) - np.outer(east, sines)
+    manhattan = np.abs(along) + np.abs(across)
+    return np.column_stack(
+        [direct, manhattan[:, 0], east, north, np.arctan2(east, north), manhattan[:, 1:]]
+    )
 
 
 def place_blocks(fold: Fold, index: int, encoding: str, dense: bool) -> list[Block]:

@@ -247,6 +247,9 @@ def plan_validation(
 ) -> Validation:
     """Folds as long as the horizon, at the end of the training data and within its later half."""
     when, room = history.periods(frame), history.length // 2
+    # A fold that trained on no row with a last season would say little about the final model.
+    seasoned = (history.length - (history.season or 0)) * 3 // 4
+    room = min(room, seasoned) if seasoned >= 2 * (folds or _FEWEST_FOLDS) else room
     if room < (folds or _FEWEST_FOLDS):
         raise InputError(
             f"A panel needs twice as many periods as folds, but this one has {history.length}. "

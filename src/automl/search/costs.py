@@ -8,7 +8,7 @@ from automl.models.family import Shape
 from automl.search.history import Record
 from automl.table.profile import Profile
 from automl.task.task import Task
-from automl.trial.recipe import Recipe
+from automl.trial.recipe import FOUND_SORTS, Recipe
 
 _FEATURE_SECONDS_A_CELL = 1.2e-7
 _JOB_SECONDS = 0.005
@@ -66,17 +66,14 @@ class Costs:
         paces = _recent(seen, default=min(20, 5 + self._rows / 1500) if family.rate else 3.5)
         return recipe.rounds or paces * (family.pace(recipe.params) or 0)
 
-    def learner(self, recipe: Recipe, rounds: float | None = None) -> float:
+    def learner(self, recipe: Recipe) -> float:
         others = _recent([_recent(each) for each in self._speeds.values()])
         speed = _recent(self._speeds.get(recipe.family, []), default=max(1.0, others))
-        return speed * self._formula(
-            recipe, self.rounds(recipe) if rounds is None else rounds, self.share
-        )
+        return speed * self._formula(recipe, self.rounds(recipe), self.share)
 
     def features(self, recipe: Recipe) -> float:
-        return _JOB_SECONDS + _recent(self._feature_speeds) * self._feature_formula(
-            recipe, self.share
-        )
+        formula = self._feature_formula(recipe, self.share)
+        return _JOB_SECONDS + _recent(self._feature_speeds) * formula
 
     def fold(self, recipe: Recipe) -> float:
         return self.features(recipe) + self.learner(recipe)
@@ -101,9 +98,7 @@ class Costs:
             for step in encoding.split("+"):
                 place, width = self._width(step, profile, dense)
                 totals[place] += width * times
-        totals[0] += sum(
-            found[sort] for sort in ("arithmetic", "group_statistics", "pca", "clusters")
-        )
+        totals[0] += sum(found[sort] for sort in FOUND_SORTS if sort != "crosses")
         return Shape(
             max(2, round(self._rows * share)), totals[0], totals[1], totals[2], self._classes
         )

@@ -1,8 +1,10 @@
 """Strong, varied recipes that are tried first, in order of what they tend to give per second."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from automl.search.space import Sketch
+from automl.task.task import Task
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,16 @@ class Entry:
     sketch: Sketch
     share: float
     """The most of the run's time that it may take."""
+    suits: Callable[[Task], bool] = lambda task: True
+
+
+def _runs_forward(task: Task) -> bool:
+    return task.folds.forward
+
+
+def _wants_medians(task: Task) -> bool:
+    """A median is the same on any scale, and Huber's loss gets near it in far fewer rounds."""
+    return task.loss.objective == "l1" and not task.baseline
 
 
 _FOUND = {"crosses": 10, "arithmetic": 5, "group_statistics": 2}
@@ -21,10 +33,17 @@ _RICH = {
 }
 _NEAR = {"places": "distances+rotations+neighbours"}
 _WEEKLY = {"dates": "elapsed+weekly+differences"}
+_RECENT = {"recency": 100}
 _FEW_CROSSES = {"crosses": 10, "encoding": "target"}
 
 PORTFOLIO = (
     Entry("plain trees", Sketch("lightgbm", {"feature_fraction": 0.35}, _NEAR), 0.14),
+    Entry(
+        "trees on logarithms",
+        Sketch("lightgbm", {"feature_fraction": 0.4}, target={"transform": "log", "loss": "huber"}),
+        0.2,
+        _wants_medians,
+    ),
     Entry("network", Sketch("mlp", {}, {"places": "distances+neighbours"}, _FEW_CROSSES), 0.25),
     Entry(
         "random splits on crosses",
@@ -37,9 +56,13 @@ PORTFOLIO = (
         0.28,
     ),
     Entry("linear", Sketch("linear"), 0.1),
-    # Only folds that run forward have a use for these two.
-    Entry("recent rows", Sketch("lightgbm", {"feature_fraction": 0.5}, _NEAR, recency=100), 0.14),
-    Entry("recent linear", Sketch("linear", {}, _WEEKLY, recency=100), 0.1),
+    Entry(
+        "recent rows",
+        Sketch("lightgbm", {"feature_fraction": 0.5}, _NEAR, target=_RECENT),
+        0.14,
+        _runs_forward,
+    ),
+    Entry("recent linear", Sketch("linear", {}, _WEEKLY, target=_RECENT), 0.1, _runs_forward),
     Entry(
         "linear on crosses",
         Sketch("linear", {"alpha": 10}, {}, {"crosses": 30, "encoding": "native"}),

@@ -88,8 +88,7 @@ class PortfolioSampler(BaseSampler):
             Idea(space.enqueued(each), _ENQUEUED, 1.0, exact={"seed": settings.seed} | _exact(each))
             for each in settings.enqueue
         ]
-        forward = space.task.folds.forward
-        usable = [entry for entry in PORTFOLIO if forward or entry.sketch.recency is None]
+        usable = [entry for entry in PORTFOLIO if entry.suits(space.task)]
         entered = {entry.sketch.family for entry in PORTFOLIO}
         plugged = [Entry(name, Sketch(name), 0.2) for name in families if name not in entered]
         self._portfolio = [

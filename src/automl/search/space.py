@@ -75,7 +75,7 @@ class Sketch:
     encodings: Mapping[str, str] = field(default_factory=dict)
     """By group of columns, and for "places"."""
     found: Mapping[str, Any] = field(default_factory=dict)
-    recency: int | None = None
+    target: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Space:
@@ -169,10 +169,10 @@ class Space:
 
     def _target_dimensions(self, family: Family) -> dict[str, Dimension]:
         loss, positive = self.task.loss, not self._signed
-        transforms = ["log" if loss.logarithmic else "none", *["none", "log", "sqrt"] * positive]
+        transforms = ["log" if loss.logarithmic else "none", "none", "log", "sqrt"]
         if self.task.baseline:
             usual = "log_residual" if loss.logarithmic else "relative"
-            transforms = [usual, *transforms, "relative", "residual", *["log_residual"] * positive]
+            transforms = [usual, *transforms, "relative", "residual", "log_residual"]
         usable = [name for name in family.losses if positive or name not in LOG_LINKED]
         losses = sorted(usable, key=lambda name: name != loss.objective)
         return {
@@ -201,7 +201,7 @@ class Space:
         wanted |= {
             f"place.{place.name}": sketch.encodings.get("places") for place in self.task.places
         }
-        wanted["target.recency"] = sketch.recency
+        wanted |= {f"target.{key}": value for key, value in sketch.target.items()}
         for slot in self.slots:
             encoding = sketch.encodings.get(slot.group) or family.prefers.get(slot.group)
             if encoding:

@@ -5,6 +5,8 @@ from typing import Any
 
 from automl.packing import stored
 
+FOUND_SORTS = ("crosses", "arithmetic", "group_statistics", "pca", "clusters")
+
 
 @stored
 class Treatment:

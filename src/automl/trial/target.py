@@ -11,10 +11,13 @@ from automl.table.columns import Table
 
 _FLOOR = 1e-6
 
-_CURVES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
-    "log": (np.log1p, np.expm1),
-    "sqrt": (np.sqrt, lambda values: np.maximum(values, 0) ** 2),
-}
+
+def _odd(curve: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Mirrored below zero, so that a few refunds do not rule a transform out."""
+    return lambda values: np.sign(values) * curve(np.abs(values))
+
+
+_CURVES = {"log": (_odd(np.log1p), _odd(np.expm1)), "sqrt": (_odd(np.sqrt), _odd(np.square))}
 _SAME = (np.asarray, np.asarray)
 
 
