@@ -33,6 +33,7 @@ _RICH = {
 }
 _NEAR = {"places": "distances+rotations+neighbours"}
 _WEEKLY = {"dates": "elapsed+weekly+differences"}
+_ROBUST = {"transform": "log", "loss": "huber"}
 _RECENT = {"recency": 100}
 _FEW_CROSSES = {"crosses": 10, "encoding": "target"}
 
@@ -40,7 +41,7 @@ PORTFOLIO = (
     Entry("plain trees", Sketch("lightgbm", {"feature_fraction": 0.35}, _NEAR), 0.14),
     Entry(
         "trees on logarithms",
-        Sketch("lightgbm", {"feature_fraction": 0.4}, target={"transform": "log", "loss": "huber"}),
+        Sketch("lightgbm", {"feature_fraction": 0.6, "num_leaves": 48}, _WEEKLY, target=_ROBUST),
         0.2,
         _wants_medians,
     ),
