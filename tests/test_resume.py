@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -16,11 +17,23 @@ def trials(folder):
     return {row["trial"]: row for row in json.loads(automl(folder, "leaderboard", "--json").stdout)}
 
 
-def searching(project):
+@pytest.fixture
+def process(project):
     """A run that has finished a few trials more than the study had."""
-    before, process = logged_trials(project / STUDY), start(project, *ENDLESS)
-    wait_until(lambda: logged_trials(project / STUDY) >= before + 2)
-    return process
+    before, running = logged_trials(project / STUDY), start(project, *ENDLESS)
+    try:
+        wait_until(lambda: logged_trials(project / STUDY) >= before + 2)
+        yield running
+    finally:
+        running.kill()
+
+
+def workers_of(process):
+    found = set()
+    for child in psutil.Process(process.pid).children():
+        with suppress(psutil.Error):
+            found |= {child} if "LokyProcess" in " ".join(child.cmdline()) else set()
+    return found
 
 
 def is_alive(process):
@@ -43,8 +56,7 @@ def test_another_metric_starts_another_study_and_a_new_column_joins(project):
     assert len(trials(project)) == 2
 
 
-def test_after_a_kill_no_worker_lives_and_no_finished_trial_is_lost(project):
-    process = searching(project)
+def test_after_a_kill_no_worker_lives_and_no_finished_trial_is_lost(project, process):
     children = psutil.Process(process.pid).children(recursive=True)
     finished = logged_trials(project / STUDY)
     assert "Another run is using" in automl(project, *ENDLESS, status=2).stderr
@@ -59,9 +71,8 @@ def test_after_a_kill_no_worker_lives_and_no_finished_trial_is_lost(project):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_saves_the_best_model_so_far(project, number):
+def test_an_interrupt_saves_the_best_model_so_far(project, process, number):
     (project / STUDY / "submission.csv").unlink()
-    process = searching(project)
     os.killpg(process.pid, number)
     output = process.communicate(timeout=90)[0]
     assert process.returncode == 0, output
@@ -70,19 +81,17 @@ def test_an_interrupt_saves_the_best_model_so_far(project, number):
     assert summary_of(project / STUDY)["trials"]["complete"] == logged_trials(project / STUDY)
 
 
-def test_a_worker_that_dies_costs_one_trial(project):
-    process = searching(project)
-    workers = [
-        c for c in psutil.Process(process.pid).children() if "LokyProcess" in " ".join(c.cmdline())
-    ]
-    workers[0].kill()
-    wait_until(lambda: "worker died" in (project / STUDY / "run.log").read_text())
+def test_a_worker_that_dies_is_replaced_and_costs_at_most_one_trial(project, process):
+    workers = workers_of(process)
+    next(iter(workers)).kill()
+    wait_until(lambda: workers_of(process) - workers)
     reached = logged_trials(project / STUDY)
     wait_until(lambda: logged_trials(project / STUDY) > reached)
     process.terminate()
     process.communicate(timeout=90)
     assert process.returncode == 0
-    assert (project / STUDY / "run.log").read_text().count("worker died") == 1
+    # None is lost if it was on a fold of a trial that had been pruned meanwhile.
+    assert (project / STUDY / "run.log").read_text().count("worker died") <= 1
 
 
 def test_a_truncated_trial_file_is_reported_and_skipped(project):

@@ -41,7 +41,7 @@ PORTFOLIO = (
     Entry("plain trees", Sketch("lightgbm", {"feature_fraction": 0.35}, _NEAR), 0.14),
     Entry(
         "trees on logarithms",
-        Sketch("lightgbm", {"feature_fraction": 0.6, "num_leaves": 48}, _WEEKLY, target=_ROBUST),
+        Sketch("lightgbm", {"feature_fraction": 0.4}, target=_ROBUST),
         0.2,
         _wants_medians,
     ),

@@ -20,6 +20,8 @@ class Race:
     ) -> None:
         self.trial, self.record, self.recipe = trial, proposal.record, proposal.recipe
         self.allowance, self.prunable, self._judge = proposal.allowance, proposal.prunable, judge
+        self._asked_rounds = proposal.recipe.rounds
+        """Those that the user enqueued, which are not chosen again."""
         folds = len(judge.fold_rows)
         self.waiting = [(first_fold + step) % folds for step in range(folds)]
         self.running = 0
@@ -62,6 +64,7 @@ class Race:
         """The rounds that are best over the folds so far, those folds' rows, and predictions."""
         judge, fits = self._judge, self.fits
         shared = set.intersection(*(set(fit.predictions) for fit in fits.values()))
+        shared = {self._asked_rounds} if self._asked_rounds in shared else shared
         for fold, fit in fits.items():
             for rounds in shared - set(fit.losses):
                 rows = judge.fold_rows[fold]
