@@ -1,5 +1,6 @@
 """Tabular AutoML: the best predictions that a table, a target and a deadline can buy."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,4 +22,6 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, so that the command and the workers start quickly."""
     if name not in _HOMES:
         raise AttributeError(f"module 'automl' has no attribute {name!r}")
+    # Optuna's progress bars, which are never shown here, complain in a notebook without widgets.
+    warnings.filterwarnings("ignore", message="IProgress not found")
     return getattr(import_module(f"automl.{_HOMES[name]}"), name)
