@@ -78,7 +78,7 @@ def watch(command, folder, limit):
     return process.returncode, time.time() - started, peak / 1e6
 
 
-def race(task, name, budget, folder):
+def race(task, name, budget, folder, memory):
     script, argument, requirements = CONTENDERS[name]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -88,7 +88,7 @@ def race(task, name, budget, folder):
     if script == "ours":
         # Ours is timed as the whole command; its script then only measures predicting.
         status, seconds, peak = watch(
-            our_command(task, budget, argument), folder, PATIENCE * budget
+            our_command(task, budget, argument, memory), folder, PATIENCE * budget
         )
         status = status or watch(command, folder, PATIENCE * budget)[0]
     else:
@@ -101,11 +101,11 @@ def race(task, name, budget, folder):
     return row | {"peak_mb": peak, "model_mb": size / 1e6} | timings
 
 
-def our_command(task, budget, ablation):
+def our_command(task, budget, ablation, memory):
     program = [HERE / "ablate.py", ablation] if ablation else ["-m", "automl"]
     command = [sys.executable, *program, "run", task.file("train"), "--test", task.file("test")]
-    flags = {"time-budget": budget, "study": "race", "target": task.target, "metric": task.metric}
-    flags |= {"id": task.id, "time": task.time, "group": task.group}
+    flags = {"time-budget": budget, "study": "race", "config": task.config, "memory": memory}
+    flags |= task.flags
     return command + [f"--{flag}={value}" for flag, value in flags.items() if value]
 
 
@@ -114,6 +114,7 @@ def main():
     parser.add_argument("tasks", nargs="+", type=Task.read)
     parser.add_argument("--contenders", default="automl", help=f"of {', '.join(CONTENDERS)}")
     parser.add_argument("--budgets", default="60", help="seconds, separated by commas")
+    parser.add_argument("--memory", help="our --memory; the peers get the whole machine")
     parser.add_argument("--results", type=Path, default=WORK / "results.jsonl")
     asked = parser.parse_args()
     budgets = [int(each) for each in asked.budgets.split(",")]
@@ -122,7 +123,7 @@ def main():
     for budget, name, task in product(budgets, asked.contenders.split(","), asked.tasks):
         if (task.folder.name, name, budget) not in done:
             folder = asked.results.with_suffix("").resolve() / f"{task.folder.name}-{name}-{budget}"
-            line = json.dumps(race(task, name, budget, folder))
+            line = json.dumps(race(task, name, budget, folder, asked.memory))
             with asked.results.open("a") as results:
                 print(line, file=results)
             print(line, flush=True)

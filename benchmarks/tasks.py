@@ -1,4 +1,7 @@
-"""A task folder: task.json, and train, test and answers as .csv.gz with rows in the same order."""
+"""A task folder: task.json, and train, test and answers as .csv or .csv.gz.
+
+The answers are in the order of the test rows. An automl.toml there configures our runs.
+"""
 
 import json
 from dataclasses import dataclass
@@ -26,7 +29,18 @@ class Task:
         return cls(Path(folder).resolve(), given["target"], given["task"], given["metric"], *roles)
 
     def file(self, name):
-        return self.folder / f"{name}.csv.gz"
+        return next(self.folder.glob(f"{name}.csv*"))
+
+    @property
+    def config(self):
+        return next(self.folder.glob("automl.toml"), None)
+
+    @property
+    def flags(self):
+        roles = {"id": self.id, "time": self.time, "group": self.group}
+        return {"target": self.target, "metric": self.metric} | {
+            k: v for k, v in roles.items() if v
+        }
 
     def error(self, predictions):
         """Lower is better. `predictions` has the target's column, or one for each class."""

@@ -4,6 +4,7 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import shutil
+import time
 
 import pytest
 from helpers import ROOT, automl
@@ -26,6 +27,17 @@ def finished(tmp_path_factory):
 def project(finished, tmp_path):
     """A copy of that folder to change, under an awkward name."""
     return shutil.copytree(finished, tmp_path / "my caf\u00e9 100%?")
+
+
+@pytest.fixture
+def stopwatch():
+    """Starts one, which gives the seconds since."""
+
+    def start():
+        started = time.time()
+        return lambda: time.time() - started
+
+    return start
 
 
 @pytest.fixture

@@ -4,11 +4,12 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
+import psutil
 
 from automl.features.cache import BlockCache
 from automl.features.fold import Fold
@@ -21,10 +22,6 @@ from automl.trial.fit import Job, fit_fold
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "automl"]
-EVERY_FAMILY = [
-    pytest.param(name, marks=pytest.mark.skipif(bool(family.missing_requirement()), reason="extra"))
-    for name, family in FAMILIES.items()
-]
 
 
 def mixed_table(rows=300, task="binary", seed=0):
@@ -106,6 +103,12 @@ def wait_until(condition, seconds=90):
     while not condition():
         assert time.time() < deadline
         time.sleep(0.05)
+
+
+def is_alive(process):
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def logged_trials(study):

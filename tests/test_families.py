@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import EVERY_FAMILY, fit, fold_of, mixed_table, plan_of, recipe_of
+from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
 
 from automl.models import FAMILIES
 from automl.models.stages import CutShortError, Probe
@@ -18,13 +18,13 @@ def beats_a_constant(task, predictions, margin):
 
 
 @pytest.mark.parametrize("kind", ["binary", "multiclass", "regression"])
-@pytest.mark.parametrize("family", EVERY_FAMILY)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_it_learns_and_its_saved_form_predicts_what_was_scored(family, kind):
     task = plan_of(mixed_table(500, kind)[["amount", "colour", "flag", "size", "y"]], folds=3).task
     fitted = fit(task, recipe_of(task, family, rounds=None))
     stages = list(fitted.predictions)
     assert any(beats_a_constant(task, each, 0.85) for each in fitted.predictions.values())
-    bench = Bench(Supplies(task, {"test": task.table.take(task.folds.valid_rows(0))}, 10**7))
+    bench = Bench(Supplies(task, {"test": task.table.take(task.folds.valid_rows(0))}), 10**7)
     for rounds in (stages[len(stages) // 2], stages[-1]):
         saved = bench.export(fitted.pipeline, rounds, Wanted(["test"])).predictions["test"]
         np.testing.assert_allclose(
@@ -32,7 +32,7 @@ def test_it_learns_and_its_saved_form_predicts_what_was_scored(family, kind):
         )
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_every_loss_and_transform_predicts_on_the_targets_scale(family):
     task = plan_of(
         mixed_table(400, "regression")[["amount", "colour", "y"]].eval("y = 1000 * y")
@@ -47,7 +47,7 @@ def test_every_loss_and_transform_predicts_on_the_targets_scale(family):
         assert beats_a_constant(task, fit(task, recipe).predictions[recipe.rounds], 0.85), loss
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_class_that_a_fold_never_saw_keeps_its_column(family):
     frame = mixed_table(120, "multiclass")
     frame.loc[0, "y"] = "a loner"
@@ -59,7 +59,7 @@ def test_a_class_that_a_fold_never_saw_keeps_its_column(family):
     np.testing.assert_allclose(chances.sum(axis=1), 1, rtol=1e-5)
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_weights_are_heeded(family):
     frame = mixed_table(300, "regression")[["amount", "flag"]].assign(
         y=[0.5, 10.5] * 150, w=[1, 200] * 150

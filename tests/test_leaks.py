@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import EVERY_FAMILY, fit, fold_of, mixed_table, plan_of, recipe_of
+from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
 
 from automl.features import category, levels, place, text, treatments
 from automl.features.matrix import compact
+from automl.models import FAMILIES
 from automl.packing import unpack
 from automl.trial.blocks import recipe_blocks
 
@@ -88,7 +89,7 @@ def test_every_saved_encoder_gives_a_row_the_same_features_alone(dense):
 
 
 @pytest.mark.parametrize("kind", TASKS)
-@pytest.mark.parametrize("family", EVERY_FAMILY)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_no_family_sees_its_folds_labels(family, kind):
     task = plan_of(mixed_table(task=kind)).task
     recipe = recipe_of(task, family, found=ALL_FOUND)

@@ -102,7 +102,7 @@ def test_numbers_as_people_write_them(texts, expected):
 
 
 def test_an_archive_that_grows_without_end_is_refused(tmp_path):
-    with pytest.raises(InputError, match="unpack it first"):
+    with pytest.raises(InputError, match="save it as plain CSV"):
         read_bytes(tmp_path, gzip.compress(b"0,0\n" * 2_500_000) * 100, "a.csv.gz")
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from helpers import automl, logged_trials, start, summary_of, wait_until
+from helpers import automl, is_alive, logged_trials, start, summary_of, wait_until
 
 from automl import load
 
@@ -34,10 +34,6 @@ def workers_of(process):
         with suppress(psutil.Error):
             found |= {child} if "LokyProcess" in " ".join(child.cmdline()) else set()
     return found
-
-
-def is_alive(process):
-    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_the_same_command_continues_without_repeating_a_trial(project):

@@ -1,3 +1,6 @@
+from contextlib import closing
+from dataclasses import astuple
+
 import numpy as np
 import optuna
 import pandas as pd
@@ -7,11 +10,15 @@ from optuna.distributions import CategoricalDistribution
 from test_ensemble import candidates, judge_of
 
 from automl.models import FAMILIES
+from automl.search.costs import Costs
 from automl.search.pruner import PairedPruner
+from automl.search.sampler import PortfolioSampler, Purse
 from automl.search.space import Sketch, Space
 from automl.search.standings import Standings
 from automl.settings import Settings
-from automl.store import database
+from automl.store import bulk, database
+from automl.task.metrics import METRICS
+from automl.task.task import Judge
 
 
 def test_a_wide_table_has_about_fifty_parameters_a_trial():
@@ -55,11 +62,36 @@ def test_new_choices_widen_a_study_and_keep_its_trials(tmp_path):
     study.optimize(lambda trial: len(trial.suggest_categorical("model", ["a", "bb"])), n_trials=3)
     before = [(trial.params, trial.value) for trial in study.trials]
     database.close_storage(storage)
-    wider = database.widen(path, {"model": CategoricalDistribution(["c", "a"])})
+    with closing(bulk.BatchingStorage(path)) as batching:
+        wider = batching.widen({"model": CategoricalDistribution(["c", "a"])})
     assert wider["model"].choices == ("a", "bb", "c")
     study = optuna.load_study(storage=f"sqlite:///{path}", study_name="s")
     assert [(trial.params, trial.value) for trial in study.trials] == before
     assert study.ask(wider).number == 3
+
+
+def test_trials_are_written_and_read_in_bulk_as_optuna_would(finished):
+    path = finished / "studies/escalated/study.db"
+    theirs = optuna.load_study(storage=f"sqlite:///{path}", study_name=None).trials
+    assert [astuple(each) for each in bulk.read_trials(path)] == [
+        (each.number, each.state, each.value, each.params, each.user_attrs) for each in theirs
+    ]
+    pruned = next(each for each in theirs if each.state.name == "PRUNED")
+    assert pruned.value in pruned.intermediate_values.values()
+    assert all(each.datetime_complete for each in theirs)
+
+
+def test_no_move_repeats_another_that_is_still_in_flight():
+    task = plan_of(mixed_table()[["amount", "colour", "y"]]).task
+    space, judge = Space(task, ["amount"], Settings()), Judge(task, METRICS["roc_auc"])
+    sampler = PortfolioSampler(space, Costs(task, measured=False), ["lightgbm"], Settings())
+    purse = Purse(1e4, 1e4, 0.1)
+    first = sampler.propose(0, Standings(), purse, True)
+    first.record.state = optuna.trial.TrialState.COMPLETE
+    sampler.learn(first.record)
+    standings = Standings.of(judge, candidates(judge, [np.full((300, 2), 0.5)]))
+    points = [sampler.propose(n, standings, purse, False).record.point for n in range(1, 129)]
+    assert len({frozenset(point.items()) for point in points}) == 128
 
 
 def test_trials_and_seed_give_the_same_result_on_any_number_of_cores(finished, tmp_path):

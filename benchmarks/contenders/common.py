@@ -16,9 +16,13 @@ METRIC = "rmse" if TASK["metric"] == "rmsle" else TASK["metric"]
 """A peer fits rmsle as rmse on logarithms."""
 
 
+def file(name):
+    return next(FOLDER.glob(f"{name}.csv*"))
+
+
 def read(name):
     """As a careful user would hand it to a peer: no id, and timestamps parsed with their hour."""
-    frame = pd.read_csv(FOLDER / f"{name}.csv.gz", low_memory=False)
+    frame = pd.read_csv(file(name), low_memory=False)
     frame = frame.drop(columns=[TASK["id"]] if TASK.get("id") else [])
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         if (
@@ -36,7 +40,7 @@ def read(name):
 def training_data():
     """Features, labels (class numbers or amounts), and the classes as the file spells them."""
     features = read("train").drop(columns=TARGET)
-    labels = pd.read_csv(FOLDER / "train.csv.gz", dtype=str, na_filter=False)[TARGET]
+    labels = pd.read_csv(file("train"), usecols=[TARGET], dtype=str, na_filter=False)[TARGET]
     if not IS_REGRESSION:
         numbers, classes = pd.factorize(labels, sort=True)
         return features, numbers, list(classes)

@@ -12,8 +12,9 @@ LARGEST = 1e37
 
 
 def finite(values: Array) -> Array:
-    """`values` with infinities and oversized numbers as NaN."""
-    return np.where(np.abs(values) <= LARGEST, values, np.nan)
+    """`values` with infinities and oversized numbers as NaN. Not a copy, if it has none."""
+    oversized = np.abs(values) > LARGEST
+    return np.where(oversized, np.nan, values) if oversized.any() else values
 
 
 def softmax(scores: Array) -> Array:

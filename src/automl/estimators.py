@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import optuna
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,6 +20,7 @@ from automl.arrays import Array
 from automl.clock import Clock
 from automl.errors import InputError, listing, suggest
 from automl.finish import results
+from automl.gpu import CUDA
 from automl.predictor import Predictor, decide
 from automl.report.leaderboard import leaderboard
 from automl.report.page import summary_fragment
@@ -35,8 +36,9 @@ from automl.task.files import Frames
 from automl.task.metrics import CLASSES
 from automl.task.target import read_target
 from automl.workers.inline import InlineWorker
-from automl.workers.local import LocalWorkers, Workers
+from automl.workers.protocol import Workers
 from automl.workers.resources import cores
+from automl.workers.start import start_workers
 
 _GIVEN_TO_FIT = ("train", "target", "test", "sample", "labels", "use_test_rows", "task")
 _USUAL_NAMES = {"random_state": "seed", "n_jobs": "cpus", "scoring": "metric", "cv": "folds"}
@@ -66,11 +68,25 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         ]
     )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """One that an earlier release pickled lacks the keywords that have come since."""
+        super().__setstate__(_KEYWORDS | state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.non_deterministic = self.time_budget is not None or self.trials is None
         return tags
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client cannot be copied, so clones share it."""
+        keywords = self.get_params(deep=False)
+        cluster = keywords.pop("cluster")
+        copies = {name: clone(value, safe=False) for name, value in keywords.items()}
+        return type(self)(**copies, cluster=cluster)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(super().__getstate__()) | {"cluster": _address(self.cluster)}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Runs a search on the rows of `X`, which stay as they are.
@@ -109,16 +125,18 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
                     "@automl.plugins.metric(maximise=False), or True if higher is better."
                 )
             given["metric"] = own_metric.__name__
-        settings = make_settings(given)
+        client = None if isinstance(given.get("cluster", ""), str) else given["cluster"]
+        settings = make_settings(given | {"cluster": _address(given.get("cluster"))})
         clock = Clock(settings.seconds, started)
         with ExitStack() as stack:
             stack.enter_context(plugins.registered(None, own_metric))
             scratch = None if settings.study else stack.enter_context(tempfile.TemporaryDirectory())
-            workers = stack.enter_context(closing(_workers(settings)))
+            workers = stack.enter_context(closing(_workers(settings, client)))
             progress = stack.enter_context(Progress(clock, not verbose, _in_keywords))
             folder = StudyFolder(Path(scratch, "study")) if scratch else None
             request = Request(settings, clock, workers, progress, Frames(frame), folder)
             self._keep(run(request), request.plugin_source)
+        self.predictor_.cpus = cores(settings)
 
     def _keep(self, result: results.Result, plugin_source: str | None) -> None:
         folder = result.folder
@@ -236,10 +254,16 @@ def _as_column(y: Any) -> Array:
     return np.asarray(column_or_1d(np.asarray(y), warn=True))
 
 
-def _workers(settings: Settings) -> Workers:
-    # Only another process can be stopped at a deadline.
-    alone = cores(settings) == 1 and settings.seconds is None
-    return InlineWorker() if alone else LocalWorkers(cores(settings))
+def _address(cluster: Any) -> Any:
+    """A `distributed.Client`'s, or whatever else was given."""
+    return getattr(getattr(cluster, "scheduler", None), "address", cluster)
+
+
+def _workers(settings: Settings, client: Any) -> Workers:
+    # Only another process can be stopped at a deadline, or at a limit on memory.
+    is_limited = settings.seconds or settings.memory
+    is_plain = not (is_limited or settings.cluster or settings.device == CUDA)
+    return InlineWorker() if is_plain and cores(settings) == 1 else start_workers(settings, client)
 
 
 def _with_roles(

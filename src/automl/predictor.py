@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from loky import cpu_count
 
 from automl import plugins as plugin_files
 from automl.arrays import Array
@@ -18,9 +19,10 @@ from automl.prepare.preparation import Preparation
 from automl.store.model import Manifest, Parts, load_model
 from automl.table.read import Header, as_frame
 from automl.task.losses import Loss
-from automl.trial.pipeline import Pipeline, chunks, predict_each
+from automl.trial.pipeline import Pipeline, predict_each
 
 _CHUNK_ROWS = 200_000
+"""Rows that are prepared and typed at once."""
 
 
 def load(path: str | PathLike[str], plugins: str | PathLike[str] | None = None) -> "Predictor":
@@ -42,6 +44,8 @@ class Predictor:
 
     def __init__(self, manifest: Manifest, parts: Parts, plugin_source: str | None = None) -> None:
         self.manifest, self._saved = manifest, (manifest, parts, plugin_source)
+        self.cpus: int = cpu_count()
+        """How many members may predict at once."""
         part = cache(lambda name: unpack(parts[name], trusted=plugin_source is not None))
         if plugin_source is not None:
             plugin_files.run_source(plugin_source)
@@ -106,7 +110,8 @@ class Predictor:
         for preparation, pipelines in self._sources.items():
             extended = preparation.extended(frame)
             by_chunk = [
-                [*predict_each(pipelines, rows)] for rows in chunks(preparation.table(extended))
+                predict_each(pipelines, rows, self.cpus)
+                for rows in preparation.table(extended).chunks()
             ]
             by_fit += map(np.vstack, zip(*by_chunk, strict=True))
             overrides.append(preparation.overridden(extended))

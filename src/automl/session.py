@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from automl import plugins
+import pyarrow
+
+from automl import gpu, plugins
 from automl.clock import Clock
 from automl.explain.findings import Finding, find
+from automl.prepare.embed import EmbeddingLimits
 from automl.report.progress import Progress
 from automl.search import start
 from automl.search.costs import Costs
@@ -17,14 +20,13 @@ from automl.settings import Settings
 from automl.store.database import failures_explained
 from automl.store.folder import STUDIES, StudyFolder
 from automl.store.identity import choose_folder, identity
-from automl.task.columns import EmbeddingLimits
 from automl.task.files import Frames, read_frames
 from automl.task.plan import Plan, make_plan
 from automl.task.task import Judge
 from automl.workers import resources
 from automl.workers.bench import Supplies
 from automl.workers.crew import Crew
-from automl.workers.local import Workers
+from automl.workers.protocol import Workers
 
 _CHECKED_COLUMNS = 200
 
@@ -61,7 +63,7 @@ class Request:
     @contextmanager
     def opened(self, make_sampler: Callable[..., PortfolioSampler]) -> Iterator[Session]:
         with plugins.registered(self.plugin_source):
-            families = start.choose_families(self.settings.models, self.progress.note)
+            families = start.choose_families(self.settings.models)
             plan = self._plan()
 
             def sampler(ranked: list[str], costs: Costs) -> PortfolioSampler:
@@ -72,19 +74,26 @@ class Request:
             # Refuses a mistaken declaration before a study is made for it.
             sampler([], Costs(plan.task, measured=False)).space.distributions()
             with self._study(plan) as folder:
-                crew, judge = self._crew(plan, folder), Judge(plan.task, plan.metric)
-                costs = self._costs(plan)
+                costs, crew = self._supply_workers(plan, folder), Crew(self.workers)
+                judge = Judge(plan.task, plan.metric)
                 ranked = self._ranked_columns(plan, folder, crew, costs)
                 findings = self._findings(plan, ranked)
                 with Ledger(folder, sampler(ranked, costs), judge) as ledger:
                     yield Session(plan, folder, ledger, judge, crew, ranked, findings)
 
+    @property
+    def _device(self) -> str:
+        """A GPU's sums depend on timing, so a run that is to be repeatable has to ask for one."""
+        is_repeatable = self.settings.device == gpu.AUTO and self.clock.budget is None
+        return gpu.CPU if is_repeatable else self.settings.device
+
     def _plan(self) -> Plan:
         cache = (STUDIES if self.folder is None else self.folder.path) / ".embeddings"
-        limits = EmbeddingLimits(
-            cache, (self.clock.started + self.clock.deadline) / 2, len(self.workers)
-        )
+        half_way = (self.clock.started + self.clock.deadline) / 2
+        limits = EmbeddingLimits(cache, half_way, resources.cores(self.settings), self._device)
         plan = make_plan(self.frames or read_frames(self.settings), self.settings, limits)
+        # The files' text is no longer needed, but Arrow would keep its pages for later use.
+        pyarrow.default_memory_pool().release_unused()
         roles = ("train", "labels", "test", "sample")
         if named := [f"{role} {path}" for role in roles if (path := getattr(self.settings, role))]:
             self.progress.note("Files: " + ", ".join(named))
@@ -112,21 +121,18 @@ class Request:
             folder.mark_last()
             yield folder
 
-    def _crew(self, plan: Plan, folder: StudyFolder) -> Crew:
-        cells = len(plan.task.table) * len(plan.task.profiles)
-        count, cache = resources.divide(resources.memory(self.settings), len(self.workers), cells)
-        if count < len(self.workers):
-            self.progress.note(f"Memory allows {count} of {len(self.workers)} workers (--memory)")
+    def _supply_workers(self, plan: Plan, folder: StudyFolder) -> Costs:
+        """Returns what fits will cost, on as many rows as the time and the memory allow."""
+        task, note = plan.task, self.progress.note
+        share = start.affordable_share(task, self.clock, len(self.workers.slots()))
         unseen = {name: rows.table for name, rows in plan.unseen.items()}
-        supplies = Supplies(plan.task, unseen, cache, self.plugin_source)
-        self.workers.share(supplies, count, folder.scratch)
-        return Crew(self.workers)
-
-    def _costs(self, plan: Plan) -> Costs:
-        costs = Costs(plan.task, measured=self.clock.budget is not None)
-        costs.share = start.affordable_share(plan.task, self.clock, len(self.workers))
+        supplies = Supplies(task, unseen, self.plugin_source, self._device, share)
+        costs = Costs(task, measured=self.clock.budget is not None)
+        costs.fit_bytes = self.workers.share(supplies, folder.scratch, note).fit_bytes
+        costs.share = min(share, start.share_in_memory(task, costs.fit_bytes))
         if costs.share < 1:
-            self.progress.note(f"To fit the budget, trials train on {costs.share:.0%} of the rows")
+            limit = "the budget" if costs.share == share else "the memory"
+            note(f"To fit {limit}, trials start on {costs.share:.0%} of the rows")
         return costs
 
     def _ranked_columns(

@@ -102,6 +102,9 @@ class Settings(declared.Declaration):
     fold_column: str | None = _setting(
         None, "COL", "Your own folds. Rows with -1 or nothing here are only trained on."
     )
+    all_folds: bool = _setting(
+        False, "", "Score every fold of a very large table, and not only one."
+    )
     holdout: float | None = _setting(
         None,
         "SHARE",
@@ -120,7 +123,13 @@ class Settings(declared.Declaration):
     seed: int = _setting(0, "N", "Seeds the folds, the search and the models.", ge=0, lt=2**31)
     cpus: int | None = _setting(None, "N", "Cores to use. Default: all that are available.", ge=1)
     memory: ByteSize | None = _setting(
-        None, "SIZE", "Memory to plan for, such as 8GB. Default: what is available.", gt=0
+        None, "SIZE", "The most memory to use, such as 8GB. Default: what is available.", gt=0
+    )
+    device: Literal["auto", "cpu", "cuda"] = _setting(
+        "auto", "KIND", "auto, cpu or cuda. Default: auto, a GPU for large fits if there is one."
+    )
+    cluster: str | None = _setting(
+        None, "ADDRESS", "Fit on this Dask scheduler's workers, such as tcp://10.0.0.5:8786."
     )
     study: str | None = _setting(None, "NAME", "The folder under studies/ to create or continue.")
     plugins: Path | None = _setting(
@@ -152,9 +161,10 @@ class Settings(declared.Declaration):
 
     def remembered(self) -> dict[str, Any]:
         """The settings that a study keeps, so that its name alone can continue it."""
-        of_one_run = {"time_budget", "trials", "cpus", "memory", "study"}
+        of_one_run = {"time_budget", "trials", "cpus", "memory", "device", "cluster", "study"}
         # Plug-ins are code, which runs only when the caller names it.
-        return self.model_dump(mode="json", exclude={*of_one_run, "plugins"}, exclude_defaults=True)
+        kept = self.model_dump(mode="json", exclude={*of_one_run, "plugins"}, exclude_defaults=True)
+        return kept | {"all_folds": self.all_folds}
 
 
 def flag(name: str) -> str:

@@ -63,7 +63,7 @@ def gather_settings(config: Path | None, flags: dict[str, Any]) -> Settings:
         name: value for name, value in flags.items() if value is not None
     }
     study = make_settings(asked).study
-    remembered = StudyFolder.named(study).description().get("settings", {}) if study else {}
+    remembered = StudyFolder.named(study).settings() if study else {}
     return make_settings(remembered | asked)
 
 
@@ -74,4 +74,4 @@ def existing_study(name: str | None) -> "StudyFolder":
 
 
 def remembered_settings(folder: "StudyFolder", **flags: Any) -> Settings:
-    return make_settings(folder.description()["settings"] | {"study": folder.name, **flags})
+    return make_settings(folder.settings() | {"study": folder.name, **flags})

@@ -8,8 +8,7 @@ from automl.clock import Clock
 from automl.errors import InputError
 from automl.settings import Settings
 from automl.store.folder import STUDIES, StudyFolder
-from automl.workers.local import LocalWorkers
-from automl.workers.resources import cores
+from automl.workers.start import start_workers
 
 if TYPE_CHECKING:
     from automl.finish.results import Result
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 @contextmanager
 def _requested(settings: Settings, clock: Clock, quiet: bool = False) -> Iterator["Request"]:
     # Workers start first, and import their libraries while this process imports its own.
-    with closing(LocalWorkers(cores(settings))) as workers:
+    with closing(start_workers(settings)) as workers:
         from automl.report.progress import Progress
         from automl.session import Request
         from automl.task.files import with_files
@@ -39,12 +38,13 @@ def run_study(settings: Settings, clock: Clock, searches: bool = True) -> "Resul
 @contextmanager
 def planned(settings: Settings) -> Iterator["Plan"]:
     from automl import plugins
-    from automl.task.columns import EmbeddingLimits
+    from automl.prepare.embed import EmbeddingLimits
     from automl.task.files import read_frames
     from automl.task.plan import make_plan
 
     with plugins.registered(plugins.read_source(settings.plugins)):
-        yield make_plan(read_frames(settings), settings, EmbeddingLimits(STUDIES / ".embeddings"))
+        limits = EmbeddingLimits(STUDIES / ".embeddings", device=settings.device)
+        yield make_plan(read_frames(settings), settings, limits)
 
 
 def blend_studies(folders: list[StudyFolder], settings: Settings) -> "Result":
@@ -84,7 +84,7 @@ def explain_study(
 
             added = fit_pairs(request, column)
     records, recipe = read_records(folder), folder.path / "best.toml"
-    explanation.write_recipe(recipe, records, described["settings"], plan.metric.maximise)
+    explanation.write_recipe(recipe, records, folder.settings(), plan.metric.maximise)
     return explanation.explanation(plan, records, column) | {
         "importances": [each for each in importances if column in (None, each["column"])],
         "recipe": recipe.as_posix(),

@@ -73,9 +73,9 @@ class Selection:
 
     @staticmethod
     def seconds(judge: Judge, predictions: Array) -> float:
-        """How long choosing and estimating will take, where a user's metric makes that matter."""
+        """How long choosing and estimating will take."""
         if not judge.metric.custom:
-            return 0.1
+            return 0.1 + 4e-7 * predictions.size + 4e-6 * len(predictions)
         few = spread_rows(len(predictions), METRIC_ROWS)
         on_few = timeit(lambda: judge.score(predictions[few], few), number=2) / 2
         return 450 * on_few + 80 * timeit(lambda: judge.score(predictions), number=1)
@@ -165,8 +165,8 @@ def _draw_units(judge: Judge, units: int, cells: int) -> Array:
 
 def _nested_splits(judge: Judge) -> Iterator[tuple[Array, Array]]:
     """Rows to learn from and rows to apply to. Forward folds learn only from the past."""
-    for fold, rows in enumerate(judge.fold_rows):
-        others = judge.fold_of < fold if judge.task.folds.forward else judge.fold_of != fold
+    for part, rows in enumerate(judge.parts):
+        others = judge.part_of < part if judge.task.folds.forward else judge.part_of != part
         if others.any():
             yield np.flatnonzero(others), rows
 

@@ -59,7 +59,8 @@ def _pairs(records: Sequence[Record]) -> Iterator[tuple[str, Record, Record]]:
         whole = sum(map(hash, record.point.items()))
         for name, value in record.point.items():
             if name.startswith(_CHOICES):
-                buckets[name, record.share, whole - hash((name, value))].append(record)
+                key = (name, record.share, len(record.fold_scores), whole - hash((name, value)))
+                buckets[key].append(record)
     for (name, *_), alike in buckets.items():
         for first, second in combinations(alike, 2):
             if [

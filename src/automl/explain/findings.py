@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
+import pandas as pd
 
 from automl.arrays import Array, spread_rows
 from automl.errors import listing
@@ -18,6 +18,7 @@ from automl.task.task import Task
 
 _ROWS = 5000
 _BINS = 100
+_COLUMNS_AT_ONCE = 6
 _GIVES_AWAY = 0.95
 _DRIFT_AUC = 0.65
 _ENTITY_WORDS = {"id", "nbr", "no", "number", "key"}
@@ -93,10 +94,15 @@ def _entities(task: Task) -> Iterator[Finding]:
 
 
 def _duplicates(task: Task) -> Iterator[Finding]:
-    table, labels = task.table, task.truth.astype(np.float64).view(np.uint64)
-    nodes = [Exact(Values([n])) if c.codes is None else Level(n) for n, c in table.columns.items()]
-    repeats = len(table) - len(np.unique(reduce(mix, (node(table) for node in nodes), labels)))
-    if repeats > 0.01 * len(table):
+    table, keys = task.table, task.truth.astype(np.float64).view(np.uint64)
+    for place, (name, column) in enumerate(table.columns.items(), 1):
+        keys = mix(keys, (Exact(Values([name])) if column.codes is None else Level(name))(table))
+        # A few columns tell most rows apart, and those need no further look.
+        if place % _COLUMNS_AT_ONCE == 0 and len(keys):
+            alike = pd.Series(keys).duplicated(keep=False).to_numpy()
+            table, keys = table.take(alike), keys[alike]
+    repeats = len(keys) - len(np.unique(keys))
+    if repeats > 0.01 * len(task.table):
         yield Finding(
             "duplicates",
             None,

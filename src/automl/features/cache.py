@@ -15,8 +15,12 @@ class BlockCache:
     """Forgets the least recently used entries first."""
 
     def __init__(self, capacity: int) -> None:
-        self._room = capacity
+        self.capacity = self._room = capacity
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+
+    def clear(self) -> None:
+        self._entries.clear()
+        self._room = self.capacity
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         value: T
@@ -26,8 +30,10 @@ class BlockCache:
             return value
         value = compute()
         size = _ENTRY_BYTES + sum(map(size_of, value if isinstance(value, list) else [value]))
+        if size > self.capacity:
+            return value
         self._entries[key] = (value, size)
         self._room -= size
-        while self._room < 0 and self._entries:
+        while self._room < 0:
             self._room += self._entries.popitem(last=False)[1][1]
         return value

@@ -8,7 +8,7 @@ import numpy as np
 
 from automl.arrays import Array
 from automl.features.cache import BlockCache
-from automl.features.matrix import Block, Node, compact
+from automl.features.matrix import Block, Node, compact, encode
 from automl.task.task import Task
 
 T = TypeVar("T")
@@ -42,10 +42,13 @@ class Fold:
         return self._cache.get((self._key, compute, choices), lambda: compute(self, *choices))
 
     def block(self, encoder: Node, train: Any = None) -> Block:
-        train = encoder(self.train) if train is None else train
-        return Block(
-            encoder, compact(train), compact(encoder(self.valid)) if len(self.valid) else None
-        )
+        train = encode(encoder, self.train) if train is None else compact(train)
+        return Block(encoder, train, encode(encoder, self.valid) if len(self.valid) else None)
+
+    def make_room(self, size: int) -> None:
+        """Blocks that fill the cache by themselves would not last until the next fit anyway."""
+        if size > self._cache.capacity:
+            self._cache.clear()
 
     def lenders(self) -> Array:
         """(inner folds, inner folds): whether the row's fold may learn from the column's."""

@@ -28,6 +28,14 @@ def compact(piece: Any) -> Any:
     return piece.astype(np.float32) if piece.dtype == np.float64 else piece
 
 
+def encode(encoder: Node, table: Table) -> Any:
+    """Encoders work in float64 and copy at each step, so many rows go through them in chunks."""
+    pieces = [compact(encoder(rows)) for rows in table.chunks()]
+    if len(pieces) == 1:
+        return pieces[0]
+    return sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.vstack(pieces)
+
+
 @dataclass
 class Block:
     """One feature under one choice on one fold."""
@@ -56,6 +64,10 @@ class Matrix:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def nbytes(self) -> int:
+        return self.numbers.nbytes + self.codes.nbytes + size_of(self.sparse)
 
     def take(self, rows: Array | slice) -> "Matrix":
         wide = None if self.sparse is None else self.sparse[rows]

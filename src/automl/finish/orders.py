@@ -1,7 +1,8 @@
 """Which pipelines the final model should have, and how long each will take to make."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from automl.task.folds import ALL_ROWS
 from automl.task.task import Task
@@ -51,6 +52,8 @@ class OrderBook:
     predicted_rows: int
     refitted: Collection[int]
     """The trials that the saved model already has a refit of."""
+    most_share: Callable[[Recipe], float]
+    """The share of the rows that memory allows."""
     lean: bool
     """Whether each member is to have one pipeline only."""
 
@@ -76,17 +79,24 @@ class OrderBook:
         a_row = member.predict_seconds + _ENCODING_SECONDS_A_CELL * len(self.task.profiles)
         return 0.005 + member.size / _BYTES_A_SECOND + self.predicted_rows * a_row
 
+    @cached_property
+    def _rows_over_a_folds(self) -> float:
+        folds = self.task.folds
+        sizes = [len(folds.train_rows(fold)) for fold in (ALL_ROWS, 0, folds.count - 1)]
+        return 2 * sizes[0] / (sizes[1] + sizes[2])
+
     def _of_folds(self, member: Candidate, count: int) -> list[Order]:
         folds = self.task.folds
         usable = [folds.count - 1] if folds.forward else range(folds.count)
         return [Order(member, fold, self.predicting_seconds(member)) for fold in usable[:count]]
 
     def _refit(self, member: Candidate, growth: float) -> Order:
-        predicting, folds = self.predicting_seconds(member), self.task.folds
+        predicting = self.predicting_seconds(member)
         if member.number in self.refitted:
             return Order(member, ALL_ROWS, predicting)
-        growth = min(growth, 1 / member.recipe.share)
-        more_rows = growth * (1.4 if folds.forward else 1 + 1 / max(1, folds.count - 1))
+        recipe, by_fold = member.recipe, self._rows_over_a_folds
+        growth = min(growth, min(1, self.most_share(recipe) / by_fold) / recipe.share)
+        more_rows = growth * by_fold
         fitting = _more_rounds(growth) * member.fit_seconds + member.feature_seconds
         return Order(member, ALL_ROWS, predicting + more_rows * fitting, growth)
 

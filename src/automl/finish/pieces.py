@@ -21,6 +21,8 @@ from automl.workers.bench import Bench, Export, Wanted
 from automl.workers.crew import Ticket
 
 _MOST_RESERVED = 0.35
+_CHEAP_REFITS = 0.08
+"""Where the one fold has trained on nearly all rows, refits may take this share, or are skipped."""
 _REFIT_WEIGHT = 2
 """A refit counts for this many fold models in its member's average."""
 _LENIENCE = 0.8
@@ -55,7 +57,11 @@ class Finisher:
         self._unseen_rows = sum(len(each.table) for each in session.plan.unseen.values())
         self._refits = incumbent.refits if incumbent else {}
         self._book = OrderBook(
-            self._task, self._unseen_rows + len(wanted.variations or ()), self._refits, lean
+            self._task,
+            self._unseen_rows + len(wanted.variations or ()),
+            self._refits,
+            session.ledger.sampler.costs.most_share,
+            lean,
         )
         self._queue: list[Order] = []
         self._given: set[tuple[int, int]] = set()
@@ -74,8 +80,11 @@ class Finisher:
             self._selecting = Selection.seconds(self._judge, members[0].predictions)
         self._cold_start = max([self._cold_start, *(each.feature_seconds for each in members)])
         wanted = self._span(self._book.orders(members, weights, GROWTHS[0])) + self._cold_start / 2
-        least = sum(map(self._book.predicting_seconds, members)) / len(self._crew)
-        most = _MOST_RESERVED * (self._clock.budget or 0)
+        least = self._span([self._book.instead_of_refit(each)[0] for each in members])
+        budget = self._clock.budget or 0
+        if self._task.folds.is_one_sample and wanted > _CHEAP_REFITS * budget:
+            wanted = 0
+        most = _MOST_RESERVED * budget
         working = 1.1 * max(min(least, 2 * most), min(wanted, most))
         return (self._selecting or 0) + working + self._closing_seconds()
 
@@ -129,9 +138,9 @@ class Finisher:
 
     def _closing_seconds(self) -> float:
         """For what the coordinator does alone: writing the files, and exiting."""
-        cells = (len(self._task.table) + self._unseen_rows) * self._task.outputs
+        cells = (len(self._judge.truth) + self._unseen_rows) * self._task.outputs
         # A lean model is also loaded and timed here.
-        return 0.6 + 2e-6 * cells + 2.0 * self._book.lean
+        return 0.6 + 5e-7 * cells + 2.0 * self._book.lean
 
     def _time_left(self) -> float:
         return self._clock.left - self._closing_seconds()

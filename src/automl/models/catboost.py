@@ -10,6 +10,7 @@ import numpy as np
 
 from automl.arrays import Array
 from automl.features.matrix import Matrix
+from automl.gpu import CUDA
 from automl.models import inputs
 from automl.models.family import Choice, Family, Model, Params, Range, Shape, Training
 from automl.models.stages import Stages
@@ -60,6 +61,11 @@ class CatBoost(Family):
         "grow_policy": Choice(("SymmetricTree", "Depthwise")),
     }
 
+    def runs_on_gpu(self) -> bool:
+        from catboost.utils import get_gpu_device_count
+
+        return bool(get_gpu_device_count())
+
     def seconds(self, shape: Shape, params: Params, rounds: float) -> float:
         width = params["rsm"] * (
             shape.numbers + 4 * shape.codes * params["max_ctr_complexity"] ** 2
@@ -74,15 +80,16 @@ class CatBoost(Family):
 
         booster = catboost.CatBoost(_settings(data, params) | {"iterations": stages.last})
         watched = _pool(stages.valid, stages.probe.labels) if stages.probe else None
-        train, watcher = _pool(data.matrix, data.labels, data.weights), _Watcher(stages)
-        booster.fit(train, eval_set=watched, callbacks=[watcher])
+        train = _pool(data.matrix, data.labels, data.weights)
+        if data.device == CUDA:
+            fit_unwatched(booster, train, watched, stages)
+        else:
+            booster.fit(train, eval_set=watched, callbacks=[_Watcher(stages)])
         stages.check_deadline()
         valid = _pool(stages.valid) if len(stages.valid) else None
         for rounds in stages.checkpoints:
             if rounds <= booster.tree_count_ and stages.wants(rounds):
                 stages.keep(rounds, partial(_predict, booster, valid, rounds, data.loss))
-        # Each checkpoint was predicted from the first tree; one prediction costs far less.
-        stages.predict_seconds /= max(1, len(stages.predictions) / 2)
         with tempfile.TemporaryDirectory() as folder:
             booster.save_model(str(Path(folder, "model")))
             cbm = Path(folder, "model").read_bytes()
@@ -101,6 +108,16 @@ class _Watcher:
             losses = next(iter(info.metrics["validation"].values()))
             return probe.goes_on(info.iteration, losses[-1])
         return not self._stages.is_late()
+
+
+def fit_unwatched(booster: Any, train: Any, watched: Any, stages: Stages) -> None:
+    """On a GPU CatBoost calls nothing back, so it stops itself, and the probe is told after."""
+    probe = stages.probe
+    booster.fit(train, eval_set=watched, early_stopping_rounds=probe and round(3 * probe.pace))
+    if probe:
+        losses = next(iter(booster.get_evals_result()["validation"].values()))
+        for rounds in (each for each in stages.checkpoints if each <= len(losses)):
+            probe.goes_on(rounds, losses[rounds - 1])
 
 
 def _pool(matrix: Matrix, labels: Array | None = None, weights: Array | None = None) -> Any:
@@ -142,6 +159,11 @@ def _settings(data: Training, params: Params) -> dict[str, Any]:
         "random_seed": data.seed,
         "thread_count": 1,
     }
+    if data.device == CUDA:
+        # There it samples no columns, reports some losses only every fifth round unless told, and
+        # would take nearly all the memory that the other workers share.
+        del settings["rsm"]
+        settings |= {"task_type": "GPU", "metric_period": 1, "gpu_ram_part": 0.2}
     if data.classes > 2:
         settings |= {"loss_function": "MultiClass", "classes_count": data.classes}
     return settings

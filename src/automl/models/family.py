@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from automl.arrays import Array
 from automl.features.matrix import Matrix
+from automl.gpu import CPU
 from automl.models.stages import Stages
 
 Params = Mapping[str, Any]
@@ -64,6 +65,7 @@ class Training:
     """0 for regression."""
     loss: str
     seed: int
+    device: str = CPU
 
     @property
     def outputs(self) -> int:
@@ -98,9 +100,9 @@ class Family(ABC):
     promise: ClassVar[float] = 1.0
     """How much of the search it deserves before any evidence."""
 
-    def missing_requirement(self) -> str | None:
-        """What to install before this family can be fitted."""
-        return None
+    def runs_on_gpu(self) -> bool:
+        """Whether the installed build of its library can. Its model still predicts on a CPU."""
+        return False
 
     def suits(self, shape: Shape) -> bool:
         """Whether it is worth trying unasked on a table of this shape."""

@@ -85,7 +85,7 @@ class LightGBM(Family):
             params=settings,
         )
         booster = lightgbm.Booster(settings, dataset)
-        scores, scored = np.zeros((len(valid), data.outputs)), 0
+        scores, scored, stages.adds_up = np.zeros((len(valid), data.outputs)), 0, True
 
         def predict() -> Array:
             nonlocal scores, scored

@@ -1,12 +1,12 @@
 """A multilayer perceptron with periodic embeddings of numbers and learned ones of levels.
 
-It is trained on torch and predicts on NumPy, so a saved model needs no torch.
+Its functions take NumPy or torch as their `library`. Only training on a GPU needs torch.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from automl.arrays import Array
 from automl.features.matrix import Matrix
+from automl.gpu import CUDA, torch_has_cuda
 from automl.models import inputs
 from automl.models.family import Choice, Family, Model, Params, Range, Shape, Training
 from automl.models.stages import Stages
@@ -41,8 +42,8 @@ class MLPModel(Model):
 
     def predict_with(self, weights: Weights, numbers: Array, waves: Array, levels: Array) -> Array:
         def scores(rows: Array) -> Array:
-            vectors = weights["levels"][levels[rows]]
-            return np.asarray(forward(weights, numbers[rows], waves[rows], vectors, np, _silu))
+            _, first = embed(weights, numbers[rows], waves[rows], levels[rows], np)
+            return np.asarray(through_layers(weights, first, _silu))
 
         return inputs.from_scores(inputs.in_chunks(scores, np.arange(len(numbers))), self.loss)
 
@@ -76,8 +77,8 @@ class MLP(Family):
         "min_level_rows": Range(2, 100, 10, log=True),
     }
 
-    def missing_requirement(self) -> str | None:
-        return None if find_spec("torch") else "torch, from the extra `neural`"
+    def runs_on_gpu(self) -> bool:
+        return torch_has_cuda()
 
     def pace(self, params: Params) -> float:
         return 8
@@ -101,7 +102,9 @@ class MLP(Family):
         ]
         model = MLPModel(flatten, np.array(varied[:_MOST_PERIODIC], np.int64), data.loss, [], [])
         train, valid = model.arrays(data.matrix), model.arrays(stages.valid)
-        trainer = Trainer(_initial_weights(model, train, data, params), train, data, params)
+        library = import_module("torch") if data.device == CUDA else np
+        start = _initial_weights(model, train, data, params)
+        trainer = Trainer(start, train, data, params, library)
         for rounds in range(1, stages.last + 1):
             weights = trainer.train(steps_a_round(len(data.labels)), batch_size(len(data.labels)))
             goes_on = stages.after(rounds, partial(model.predict_with, weights, *valid))
@@ -121,23 +124,20 @@ def steps_a_round(rows: int) -> int:
     return int(np.clip(rows / batch_size(rows) / 4, 5, 100))
 
 
-def forward(
-    weights: Weights,
-    numbers: Any,
-    waves: Any,
-    vectors: Any,
-    library: Any,
-    activate: Callable[[Any], Any],
-) -> Any:
-    """The network's raw scores. `library` is torch or NumPy, and holds all the arrays."""
+def embed(weights: Weights, numbers: Any, waves: Any, levels: Any, library: Any) -> tuple[Any, Any]:
+    """The angles of the periodic embeddings, and the first layer's input."""
     rows = len(numbers)
     angles = waves[:, None, :] * weights["frequencies"] + weights["phases"]
     parts = [
         numbers * weights["scales"],
         library.cos(angles).reshape(rows, -1) * 0.5,
-        vectors.reshape(rows, -1),
+        weights["levels"][levels].reshape(rows, -1),
     ]
-    hidden = library.concatenate(parts, 1)
+    return angles, library.concatenate(parts, 1)
+
+
+def through_layers(weights: Weights, hidden: Any, activate: Callable[[Any], Any]) -> Any:
+    """The network's raw scores."""
     layer = 0
     while f"matrix{layer + 1}" in weights:
         hidden = activate(hidden @ weights[f"matrix{layer}"] + weights[f"bias{layer}"])

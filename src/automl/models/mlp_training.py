@@ -1,123 +1,170 @@
-"""The part of the MLP that needs torch."""
+"""Training the MLP: backpropagation and AdamW, on NumPy arrays or on torch's CUDA tensors.
 
-from collections.abc import Iterator
+For a network this small, torch's autograd is no quicker on a CPU, and importing it costs each
+worker 200 MB and over a second. The tests check these gradients against it.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import torch
-from torch.nn import functional
-from torch.optim.adamw import adamw
 
 from automl.arrays import Array
 from automl.models.family import Params, Training
-from automl.models.mlp import Weights, forward
+from automl.models.mlp import Weights, embed, through_layers
 
 _WARM_UP_STEPS = 20
+_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.97
 _AVERAGE_EVERY = 2
 _AVERAGED_SHARE = 0.15
 """The running average of the weights looks back over this share of the steps so far."""
-_QUICK = ["scales", "levels"]
+_QUICK = ("scales", "levels")
 """These learn at four times the rate."""
+_TINY = 1e-12
+"""Added to slopes. Numbers that decay towards zero would otherwise slow every step tenfold."""
 
-_LOSSES: dict[str, Any] = {
-    "l2": lambda scores, labels: (scores[:, 0] - labels) ** 2,
-    "l1": lambda scores, labels: (scores[:, 0] - labels).abs(),
-    "huber": lambda scores, labels: functional.huber_loss(scores[:, 0], labels, "none", 0.5),
-    "poisson": lambda scores, labels: scores[:, 0].clamp(max=20).exp() - labels * scores[:, 0],
-    "binary": lambda scores, labels: functional.binary_cross_entropy_with_logits(
-        scores[:, 0], labels, reduction="none"
-    ),
-    "log_loss": lambda scores, labels: functional.cross_entropy(scores, labels, reduction="none"),
+
+def _softmax_slopes(scores: Any, labels: Any, library: Any) -> Any:
+    raised = library.exp(scores - library.amax(scores, 1)[:, None])
+    is_label = labels == library.arange(scores.shape[1], device=scores.device)
+    return raised / raised.sum(1)[:, None] - library.asarray(is_label, dtype=scores.dtype)
+
+
+SLOPES: dict[str, Callable[[Any, Any, Any], Any]] = {
+    "l2": lambda scores, labels, library: 2 * (scores - labels),
+    "l1": lambda scores, labels, library: library.sign(scores - labels),
+    "huber": lambda scores, labels, library: (scores - labels).clip(-0.5, 0.5),
+    "poisson": lambda scores, labels, library: library.exp(scores.clip(None, 20)) - labels,
+    "binary": lambda scores, labels, library: 0.5 + 0.5 * library.tanh(scores / 2) - labels,
+    "log_loss": _softmax_slopes,
 }
+"""Each loss's slope in the (rows, outputs) scores, given (rows, 1) labels."""
 
 
 class Trainer:
+    """All weights are views of one vector, so that a step of AdamW is a few long operations."""
+
     def __init__(
-        self, start: Weights, arrays: tuple[Array, Array, Array], data: Training, params: Params
+        self,
+        start: Weights,
+        arrays: tuple[Array, Array, Array],
+        data: Training,
+        params: Params,
+        library: Any,
     ) -> None:
-        torch.set_num_threads(1)
+        self._library, self._device = library, data.device
         self._params, self._random = params, np.random.default_rng(data.seed)
-        self._weights = {
-            name: torch.tensor(each, requires_grad=True) for name, each in start.items()
-        }
-        self._average = {name: torch.tensor(each) for name, each in start.items()}
-        labels = data.labels.astype(np.int64 if data.classes > 2 else np.float32)
-        self._arrays = (*arrays, labels, data.weights.astype(np.float32))
-        self._loss = _LOSSES["binary" if data.classes == 2 else data.loss]
-        self._moments = {
-            name: (torch.zeros_like(each), torch.zeros_like(each), torch.zeros(()))
-            for name, each in self._average.items()
-        }
-        self._steps = 0
-        self._queue = np.empty(0, np.int64)
+        self._shapes = {name: start[name].shape for name in (*_QUICK, *start)}
+        self._quick = sum(start[name].size for name in _QUICK)
+        flat = np.concatenate([start[name].ravel() for name in self._shapes])
+        self._flat, self._average = self._placed(flat), self._placed(flat.copy())
+        self._gradient, self._means, self._squares = (self._placed(0 * flat) for _ in range(3))
+        self._weights, self.gradients = self._named(self._flat), self._named(self._gradient)
+        columns = [each[:, None].astype(np.float32) for each in (data.labels, data.weights)]
+        self._arrays = [self._placed(each) for each in (*arrays, *columns)]
+        self._slopes = SLOPES["binary" if data.classes == 2 else data.loss]
+        self._steps, self._queue = 0, np.empty(0, np.int64)
         # Drawing a mask costs more than the layer itself, so masks are slices of one large draw.
         keep = 1 - params["dropout"]
-        self._masks = torch.tensor(
-            (self._random.random((4096, params["width"]), np.float32) < keep) / keep,
-            dtype=torch.float32,
-        )
+        kept = self._random.random((4096, params["width"]), np.float32) < keep
+        self._masks = self._placed(kept / np.float32(keep))
 
     def train(self, steps: int, batch_size: int) -> Weights:
-        """Take more steps. Returns views of the averaged weights, which later steps change."""
-        # Weights that decay towards zero would otherwise slow every step tenfold.
-        torch.set_flush_denormal(True)
-        try:
-            for rows in self._batches(steps, batch_size):
-                self._learn(*(torch.from_numpy(each[rows]) for each in self._arrays))
-        finally:
-            torch.set_flush_denormal(False)
-        return {name: each.numpy() for name, each in self._average.items()}
+        """Take more steps. Returns views of the averaged weights, which later steps may change."""
+        for rows in self._batches(steps, batch_size):
+            self.backpropagate(*(each[rows] for each in self._arrays))
+            self._step()
+        return self._named(np.asarray(self._library.asarray(self._average, device="cpu")))
 
-    def _learn(self, numbers: Any, waves: Any, levels: Any, labels: Any, weights: Any) -> None:
-        vectors = self._weights["levels"].index_select(0, levels.reshape(-1))
-        scores = forward(self._weights, numbers, waves, vectors, torch, self._activate)
-        (self._loss(scores, labels) @ weights / len(labels)).backward()
-        self._step()
+    def backpropagate(self, numbers: Any, waves: Any, levels: Any, labels: Any, mass: Any) -> None:
+        """Fills `gradients` for one batch, whose rows weigh `mass`."""
+        library, weights, gradients = self._library, self._weights, self.gradients
+        angles, first = embed(weights, numbers, waves, levels, library)
+        inputs, gates = [first], [1]
 
-    def _batches(self, steps: int, size: int) -> Iterator[Array]:
+        def activate(hidden: Any) -> Any:
+            output, gate = self._silu_with_dropout(hidden)
+            inputs.append(output)
+            gates.append(gate)
+            return output
+
+        scores = through_layers(weights, first, activate)
+        slopes = self._slopes(scores, labels, library) * (mass / len(mass)) + _TINY
+        for layer in reversed(range(len(inputs))):
+            library.matmul(inputs[layer].T, slopes, out=gradients[f"matrix{layer}"])
+            gradients[f"bias{layer}"][:] = slopes.sum(0)
+            slopes = slopes @ weights[f"matrix{layer}"].T
+            if layer:
+                slopes *= gates[layer]
+        self._into_embeddings(slopes, numbers, waves, angles, levels)
+
+    def _into_embeddings(
+        self, slopes: Any, numbers: Any, waves: Any, angles: Any, levels: Any
+    ) -> None:
+        library, gradients = self._library, self.gradients
+        scaled = numbers.shape[1]
+        periodic = scaled + angles.shape[1] * angles.shape[2]
+        gradients["scales"][:] = (slopes[:, :scaled] * numbers).sum(0)
+        turning = library.sin(angles) * slopes[:, scaled:periodic].reshape(angles.shape)
+        gradients["phases"][:] = -0.5 * turning.sum(0)
+        gradients["frequencies"][:] = -0.5 * (turning * waves[:, None, :]).sum(0)
+        count, width = self._shapes["levels"]
+        cells = levels[:, :, None] * width + library.arange(width, device=self._device)
+        sums = library.bincount(cells.ravel(), slopes[:, periodic:].ravel(), count * width)
+        gradients["levels"][:] = sums.reshape(count, width)
+
+    def _silu_with_dropout(self, hidden: Any) -> tuple[Any, Any]:
+        """The activation, which takes the place of `hidden`, and its slope."""
+        sigmoid = self._library.tanh(hidden * 0.5)
+        sigmoid *= 0.5
+        sigmoid += 0.5
+        hidden *= sigmoid
+        gate = 1 - sigmoid
+        gate *= hidden
+        gate += sigmoid
+        if self._params["dropout"]:
+            start = int(self._random.integers(len(self._masks) - len(hidden)))
+            hidden *= self._masks[start : start + len(hidden)]
+            gate *= self._masks[start : start + len(hidden)]
+        return hidden, gate
+
+    def _step(self) -> None:
+        """AdamW, in place. The moments are plain decaying sums, and `scale` makes them means."""
+        self._steps += 1
+        steps, gradient = self._steps, self._gradient
+        rate = self._params["learning_rate"] * min(1, steps / _WARM_UP_STEPS)
+        scale = (1 - _MEAN_DECAY) / (1 - _MEAN_DECAY**steps)
+        scale /= ((1 - _SQUARE_DECAY) / (1 - _SQUARE_DECAY**steps)) ** 0.5
+        gradient += _TINY
+        self._means *= _MEAN_DECAY
+        self._means += gradient
+        gradient *= gradient
+        self._squares *= _SQUARE_DECAY
+        self._squares += gradient
+        change = self._library.sqrt(self._squares, out=gradient)
+        change += 5e-8
+        self._library.divide(self._means, change, out=change)
+        change *= rate * scale
+        change += rate * self._params["weight_decay"] * self._flat
+        change[: self._quick] *= 4
+        self._flat -= change
+        if steps % _AVERAGE_EVERY == 0:
+            share = min(1, _AVERAGE_EVERY / (_AVERAGED_SHARE * steps))
+            self._average += share * (self._flat - self._average)
+
+    def _batches(self, steps: int, size: int) -> Iterator[Any]:
         for _ in range(steps):
             if len(self._queue) < size:
-                self._queue = self._random.permutation(len(self._arrays[0]))
+                self._queue = self._placed(self._random.permutation(len(self._arrays[0])))
             rows, self._queue = self._queue[:size], self._queue[size:]
             yield rows
 
-    def _activate(self, hidden: Any) -> Any:
-        hidden = functional.silu(hidden)
-        if not self._params["dropout"]:
-            return hidden
-        start = int(self._random.integers(len(self._masks) - len(hidden)))
-        return hidden * self._masks[start : start + len(hidden)]
+    def _placed(self, values: Array) -> Any:
+        return self._library.asarray(np.ascontiguousarray(values), device=self._device)
 
-    def _step(self) -> None:
-        self._steps += 1
-        rate = self._params["learning_rate"] * min(1, self._steps / _WARM_UP_STEPS)
-        with torch.no_grad():
-            self._update([name for name in self._weights if name not in _QUICK], rate)
-            self._update(_QUICK, 4 * rate)
-            if self._steps % _AVERAGE_EVERY == 0:
-                share = min(1, _AVERAGE_EVERY / (_AVERAGED_SHARE * self._steps))
-                for name, average in self._average.items():
-                    average.lerp_(self._weights[name], share)
-
-    def _update(self, names: list[str], rate: float) -> None:
-        """The functional AdamW: the class imports torch's compiler, which takes over a second."""
-        tensors = [self._weights[name] for name in names]
-        means, squares, counts = ([self._moments[name][i] for name in names] for i in range(3))
-        adamw(
-            tensors,
-            [tensor.grad.contiguous() for tensor in tensors],
-            means,
-            squares,
-            [],
-            counts,
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.97,
-            lr=rate,
-            weight_decay=self._params["weight_decay"],
-            eps=1e-8,
-            maximize=False,
-        )
-        for tensor in tensors:
-            tensor.grad = None
+    def _named(self, flat: Any) -> Weights:
+        views, start = {}, 0
+        for name, shape in self._shapes.items():
+            end = start + int(np.prod(shape))
+            views[name], start = flat[start:end].reshape(shape), end
+        return views

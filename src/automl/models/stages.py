@@ -81,6 +81,9 @@ class Stages:
     deadline: float = math.inf
     predictions: dict[int, Array] = field(default_factory=dict)
     predict_seconds: float = 0.0
+    """What one prediction of the validation rows takes, with all the rounds so far."""
+    adds_up: bool = False
+    """Set by a learner whose every prediction covers only the rounds since its last."""
 
     @property
     def last(self) -> int:
@@ -111,6 +114,6 @@ class Stages:
     def keep(self, rounds: int, predict: Callable[[], Array]) -> None:
         started = time.perf_counter()
         latest = self.predictions[rounds] = predict()
-        self.predict_seconds += time.perf_counter() - started
+        self.predict_seconds = time.perf_counter() - started + self.adds_up * self.predict_seconds
         while len(self.predictions) > max(4, _KEPT_CELLS // latest.size):
             del self.predictions[min(self.predictions)]

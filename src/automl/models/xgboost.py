@@ -8,6 +8,7 @@ import numpy as np
 
 from automl.arrays import Array
 from automl.features.matrix import Matrix
+from automl.gpu import CPU
 from automl.models import inputs
 from automl.models.family import Family, Model, Params, Range, Shape, Training
 from automl.models.stages import Stages
@@ -34,7 +35,7 @@ class XGBoostModel(Model):
         import xgboost
 
         booster = xgboost.Booster(model_file=bytearray(self.ubjson))
-        booster.set_param({"nthread": 1})
+        booster.set_param({"nthread": 1, "device": CPU})
         return booster
 
     def predict(self, matrix: Matrix) -> Array:
@@ -65,6 +66,11 @@ class XGBoost(Family):
         "reg_lambda": Range(0.01, 100.0, 2.0, log=True),
     }
 
+    def runs_on_gpu(self) -> bool:
+        import xgboost
+
+        return bool(xgboost.build_info()["USE_CUDA"])
+
     def seconds(self, shape: Shape, params: Params, rounds: float) -> float:
         depth = params["max_depth"]
         nodes = min(1.7**depth, shape.rows / 20)
@@ -88,6 +94,7 @@ class XGBoost(Family):
         )
         valid = xgboost.DMatrix(_features(stages.valid, limits), **common)
         booster = xgboost.Booster(settings, [train, valid])
+        stages.adds_up = True
 
         def predict() -> Array:
             return inputs.from_scores(booster.predict(valid, output_margin=True), data.loss)
@@ -111,6 +118,7 @@ def _settings(data: Training, params: Params) -> dict[str, Any]:
         "max_cat_to_onehot": 8,
         "tweedie_variance_power": inputs.TWEEDIE_POWER,
         "seed": data.seed,
+        "device": data.device,
         "nthread": 1,
         "verbosity": 0,
     }

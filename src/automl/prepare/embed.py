@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,12 +14,22 @@ from automl.arrays import Array
 from automl.errors import InputError
 from automl.features.keys import hash_texts, places_in
 from automl.files import replacing
+from automl.gpu import AUTO, CPU, CUDA, torch_has_cuda
 from automl.packing import stored
 
 _BATCH = 32
 _MOST_TOKENS = 128
 _IMAGE_SIDE = 224
 _IMAGE_MEAN, _IMAGE_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class EmbeddingLimits:
+    cache: Path | None = None
+    """Vectors in this folder are reused, and new ones are added to it."""
+    deadline: float = np.inf
+    threads: int = 1
+    device: str = AUTO
 
 
 class OutOfTimeError(Exception):
@@ -31,16 +42,10 @@ class Embedder:
     model: str
     images: bool
 
-    def __call__(
-        self,
-        texts: list[str],
-        cache: Path | None = None,
-        deadline: float = np.inf,
-        threads: int = 1,
-    ) -> Array:
-        """A vector for each text. Those in `cache` are reused, and new ones are added to it."""
+    def __call__(self, texts: list[str], limits: EmbeddingLimits) -> Array:
+        """A vector for each text."""
         keys = hash_texts([self._identity(text) for text in texts])
-        file = cache and cache / f"{hash_texts([self.model])[0]:016x}.npz"
+        file = limits.cache and limits.cache / f"{hash_texts([self.model])[0]:016x}.npz"
         known, vectors = _read(file)
         missing = np.flatnonzero(places_in(known, keys) == len(known))
         # Texts of like length pad each other least.
@@ -50,9 +55,9 @@ class Embedder:
             for start in range(0, len(missing), _BATCH):
                 encode, began = self._encode, time.time()
                 made.append(
-                    encode([texts[place] for place in missing[start : start + _BATCH]], threads)
+                    encode([texts[place] for place in missing[start : start + _BATCH]], limits)
                 )
-                if time.time() > deadline and start + _BATCH < len(missing):
+                if time.time() > limits.deadline and start + _BATCH < len(missing):
                     raise OutOfTimeError((time.time() - began) * (len(missing) - start) / _BATCH)
         finally:
             if made:
@@ -72,7 +77,7 @@ class Embedder:
         return f"{Path(text).resolve()} {status.st_size} {status.st_mtime_ns}"
 
     @cached_property
-    def _encode(self) -> Callable[[list[str], int], Array]:
+    def _encode(self) -> Callable[[list[str], EmbeddingLimits], Array]:
         if not all(map(find_spec, ("torch", "transformers", "PIL"))):
             raise InputError(
                 "Embeddings need their extra: pip install '.[embeddings]' in the project."
@@ -98,15 +103,18 @@ class Embedder:
                 f"Cannot load the model {self.model!r} ({cause}). Check [embeddings]."
             ) from error
 
-        def encode(texts: list[str], threads: int) -> Array:
-            torch.set_num_threads(threads)
+        def encode(texts: list[str], limits: EmbeddingLimits) -> Array:
+            torch.set_num_threads(limits.threads)
+            network.to(CUDA if limits.device != CPU and torch_has_cuda() else CPU)
             with torch.inference_mode():
                 if tokenise is None:
                     pixels = torch.from_numpy(np.array([_pixels(path) for path in texts]))
-                    vectors = network(pixel_values=pixels).pooler_output.flatten(1)
+                    vectors = network(pixel_values=pixels.to(network.device)).pooler_output.flatten(
+                        1
+                    )
                 else:
                     vectors = _mean_of_tokens(network, tokenise, texts)
-                return np.asarray(torch.nn.functional.normalize(vectors).numpy())
+                return np.asarray(torch.nn.functional.normalize(vectors).cpu().numpy())
 
         return encode
 
@@ -114,7 +122,7 @@ class Embedder:
 def _mean_of_tokens(network: Any, tokenise: Any, texts: list[str]) -> Any:
     tokens = tokenise(
         texts, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
-    )
+    ).to(network.device)
     return (network(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
 
 

@@ -125,7 +125,10 @@ class History:
                     (name, f"{name}_last", other.at(rows, other.last_event(rows, origins), origins))
                 )
                 found.append((name, f"{name}_mean", other.mean(rows, origins, self.windows[-1])))
-        return [(switch, name, np.where(np.isfinite(v), v, np.nan)) for switch, name, v in found]
+        # One at a time, since a second copy of them all may not fit into memory.
+        for place, (switch, name, values) in enumerate(found):
+            found[place] = switch, name, np.where(np.isfinite(values), values, np.nan)
+        return found
 
     def _of_own_series(self, rows: Array, when: Array, origins: Array) -> Iterator[Feature]:
         own, name = self.own, self.own.name

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from automl.arrays import Array
 from automl.packing import stored
 from automl.prepare import history, sides  # noqa: F401  (registers their stored steps)
-from automl.prepare.embed import Embedder
+from automl.prepare.embed import Embedder, EmbeddingLimits
 from automl.prepare.sql import Expression
 from automl.table.columns import Table
 from automl.table.schema import Schema
@@ -48,12 +47,15 @@ class Preparation:
         return frame
 
     def table(
-        self, extended: pd.DataFrame, source: str = "The table", cache: Path | None = None
+        self,
+        extended: pd.DataFrame,
+        source: str = "The table",
+        limits: EmbeddingLimits | None = None,
     ) -> Table:
         table = self.schema.apply(extended, source)
         for embedder in self.embedders:
             levels = table.levels(embedder.column)
-            levels.vectors = embedder(levels.texts, cache)
+            levels.vectors = embedder(levels.texts, limits or EmbeddingLimits())
         return table
 
     def overridden(self, extended: pd.DataFrame) -> Array | None:

@@ -1,6 +1,7 @@
 """Fits the user's declarations to the training rows, one step after another."""
 
 from collections import defaultdict
+from typing import Any
 
 import pandas as pd
 
@@ -12,9 +13,12 @@ from automl.prepare.preparation import Derived, Override, Preparation, Step, bes
 from automl.prepare.sql import Expression, names_read
 from automl.prepare.typist import Typist
 from automl.settings import Settings
+from automl.table.cells import fractions
 from automl.table.read import Header
 from automl.task.target import Target
 from automl.task.task import Switch
+
+_MANY_CELLS = 1_000_000
 
 
 class Preparer:
@@ -41,6 +45,19 @@ class Preparer:
     def hold_out(self, rows: Array) -> None:
         self.unseen["holdout"] = self.train.loc[rows]
         self.keep(~rows)
+
+    def parse_fractions(self, besides: list[str]) -> None:
+        """In a large table, so that they are parsed once, and their text can be let go of."""
+        if self.train.size < _MANY_CELLS:
+            return
+        spared, columns = Header(besides), dict[Any, Any](self.train.items())
+        for name, column in columns.items():
+            if (
+                not spared.find(name)
+                and (values := fractions(column, self._typist.decimal)) is not None
+            ):
+                columns[name] = values
+        self.train = pd.DataFrame(columns, self.train.index, copy=False)
 
     def roll_up(self) -> None:
         """Comes first, since it decides what a row is."""
@@ -94,7 +111,7 @@ class Preparer:
             fitted, self.train, horizon, self._settings.folds, bool(panel.rollup)
         )
         features = fitted.features(self.train, self.periods(self.train), validation.origins)
-        self._add(fitted, pd.DataFrame({name: values for _, name, values in features}))
+        self._add(fitted, pd.DataFrame({name: values for _, name, values in features}, copy=False))
         self.keep(validation.usable)
         switched = defaultdict(list)
         for switch, name, _ in features:

@@ -1,5 +1,7 @@
 """How long a recipe will take: each family's formula, corrected by what the run has measured."""
 
+import math
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from statistics import median
 
@@ -10,6 +12,10 @@ from automl.table.profile import Profile
 from automl.task.task import Task
 from automl.trial.recipe import FOUND_SORTS, Recipe
 
+BYTES_A_CELL = 10
+"""A fit holds its matrix twice in float32, and once more as bins."""
+
+_REMEMBERED = 5
 _FEATURE_SECONDS_A_CELL = 1.2e-7
 _JOB_SECONDS = 0.005
 _WIDTHS = {
@@ -37,24 +43,25 @@ class Costs:
         self._rows = sum(len(task.folds.train_rows(f)) for f in (0, task.folds.count - 1)) // 2
         self._classes = len(task.target.classes)
         self._signals = 1 if self._classes <= 2 else min(self._classes, 8)
-        self._speeds: dict[str, list[float]] = {}
-        self._paces: dict[str, list[float]] = {}
-        self._feature_speeds = [1.0]
+        self._speeds: dict[str, deque[float]] = defaultdict(_latest)
+        self._paces: dict[str, deque[float]] = defaultdict(_latest)
+        self._feature_speeds = _latest(1.0)
+        self.fit_bytes = math.inf
+        """The memory that one fit may take."""
         self.share = 1.0
-        """Of each fold's training rows that trials are fitted on."""
+        """Of each fold's training rows that trials are first fitted on."""
 
     def learn(self, record: Record, recipe: Recipe) -> None:
         if not record.learner_seconds:
             return
         pace = FAMILIES[recipe.family].pace(recipe.params)
         if pace and record.rounds_run:
-            self._paces.setdefault(recipe.family, []).append(record.rounds_run / pace)
+            self._paces[recipe.family].append(record.rounds_run / pace)
         if self.measured:
-            formula = self._formula(recipe, record.rounds_run or 0, record.share)
-            self._speeds.setdefault(recipe.family, []).append(record.learner_seconds / formula)
-            self._feature_speeds.append(
-                record.feature_seconds / self._feature_formula(recipe, record.share)
-            )
+            shape = self.shape(recipe)
+            formula = FAMILIES[recipe.family].seconds(shape, recipe.params, record.rounds_run or 0)
+            self._speeds[recipe.family].append(record.learner_seconds / formula)
+            self._feature_speeds.append(record.feature_seconds / _feature_formula(shape))
 
     def rounds(self, recipe: Recipe) -> float:
         """How many the folds are likely to run."""
@@ -69,23 +76,23 @@ class Costs:
     def learner(self, recipe: Recipe) -> float:
         others = _recent([_recent(each) for each in self._speeds.values()])
         speed = _recent(self._speeds.get(recipe.family, []), default=max(1.0, others))
-        return speed * self._formula(recipe, self.rounds(recipe), self.share)
+        family = FAMILIES[recipe.family]
+        return speed * family.seconds(self.shape(recipe), recipe.params, self.rounds(recipe))
 
     def features(self, recipe: Recipe) -> float:
-        formula = self._feature_formula(recipe, self.share)
-        return _JOB_SECONDS + _recent(self._feature_speeds) * formula
+        return _JOB_SECONDS + _recent(self._feature_speeds) * _feature_formula(self.shape(recipe))
 
     def fold(self, recipe: Recipe) -> float:
         return self.features(recipe) + self.learner(recipe)
 
-    def _formula(self, recipe: Recipe, rounds: float, share: float) -> float:
-        return FAMILIES[recipe.family].seconds(self.shape(recipe, share), recipe.params, rounds)
+    def most_share(self, recipe: Recipe) -> float:
+        """The share of the rows on which it would fill a worker's memory."""
+        shape = self.shape(recipe)
+        # Labels, weights, row numbers and scores add to each row.
+        cells = shape.rows * (shape.width + 2 * shape.sparse + 3 * shape.outputs + 8)
+        return recipe.share * self.fit_bytes / (BYTES_A_CELL * cells)
 
-    def _feature_formula(self, recipe: Recipe, share: float) -> float:
-        shape = self.shape(recipe, share)
-        return _FEATURE_SECONDS_A_CELL * shape.rows * (1 + shape.width + shape.sparse)
-
-    def shape(self, recipe: Recipe, share: float = 1.0) -> Shape:
+    def shape(self, recipe: Recipe) -> Shape:
         dense, found = FAMILIES[recipe.family].dense, recipe.found
         totals = [0.0, 0.0, 0.0]
         steps = [
@@ -100,7 +107,7 @@ class Costs:
                 totals[place] += width * times
         totals[0] += sum(found[sort] for sort in FOUND_SORTS if sort != "crosses")
         return Shape(
-            max(2, round(self._rows * share)), totals[0], totals[1], totals[2], self._classes
+            max(2, round(self._rows * recipe.share)), totals[0], totals[1], totals[2], self._classes
         )
 
     def _width(self, step: str, profile: Profile, dense: bool) -> tuple[int, float]:
@@ -118,5 +125,13 @@ class Costs:
         return 0, _WIDTHS.get(form or step, 1)
 
 
+def _feature_formula(shape: Shape) -> float:
+    return _FEATURE_SECONDS_A_CELL * shape.rows * (1 + shape.width + shape.sparse)
+
+
+def _latest(*values: float) -> deque[float]:
+    return deque(values, _REMEMBERED)
+
+
 def _recent(values: Sequence[float], default: float = 1.0) -> float:
-    return median(values[-5:]) if values else default
+    return median([*values][-_REMEMBERED:]) if values else default

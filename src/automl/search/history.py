@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import TrialState
 
-from automl.store.database import read_trials
+from automl.store.bulk import StoredTrial, read_trials
 from automl.store.folder import StudyFolder
 from automl.workers.crew import CUT_SHORT
 
@@ -90,8 +90,8 @@ class Record:
         }
 
     @classmethod
-    def of(cls, trial: FrozenTrial) -> "Record":
-        attributes = trial.user_attrs
+    def of(cls, trial: StoredTrial) -> "Record":
+        attributes = trial.attributes
         origin, _, rest = attributes.get("origin", "").partition(" from trial ")
         return cls(
             trial.number,

@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from math import isfinite
+from typing import cast
 
 import optuna
 from optuna.trial import TrialState
 
 from automl.features.plugin import TREATMENTS
 from automl.models import FAMILIES
-from automl.search.history import KILLED, Record
+from automl.search.history import KILLED, Record, read_records
 from automl.search.pruner import PairedPruner
 from automl.search.sampler import PortfolioSampler
-from automl.store import database
+from automl.store import bulk
 from automl.store.folder import StudyFolder
 from automl.store.trials import TrialFiles
 from automl.task.task import Judge
@@ -24,11 +25,11 @@ class Ledger(AbstractContextManager["Ledger"]):
 
     def __init__(self, folder: StudyFolder, sampler: PortfolioSampler, judge: Judge) -> None:
         self.sampler, self.pruner = sampler, PairedPruner(judge)
-        self._distributions = database.widen(folder.database, sampler.space.distributions())
-        self._storage = database.open_storage(folder.database)
+        self._storage = bulk.BatchingStorage(folder.database)
+        self._distributions = self._storage.widen(sampler.space.distributions())
         existing = self._storage.get_all_studies()
         self.study = optuna.create_study(
-            storage=self._storage,
+            storage=cast(optuna.storages.BaseStorage, self._storage),
             study_name=existing[0].study_name if existing else folder.name,
             direction="maximize" if judge.metric.maximise else "minimize",
             sampler=sampler,
@@ -37,35 +38,44 @@ class Ledger(AbstractContextManager["Ledger"]):
         )
         self.study.set_user_attr("metric", judge.metric.name)
         self._fail_abandoned()
-        self.records = [Record.of(trial) for trial in self.study.get_trials(deepcopy=False)]
+        self.records = read_records(folder)
+        self._last_scores: dict[int, list[float]] = {}
         self.next_number = len(self.records)
         self.files = TrialFiles(folder.path / "trials")
         complete = [r.number for r in self.records if r.score is not None and isfinite(r.score)]
         loaded, self.damaged = self.files.load(complete)
         # Those of a plug-in that this run was not given stay on disk, unused.
         self.candidates = [each for each in loaded if _can_be_fitted(each.recipe)]
-        for record in self.records:
-            # What failed then may work now, with more time or memory.
-            if record.number not in self.damaged and record.state != TrialState.FAIL:
-                sampler.learn(record, is_earlier=True)
+        # What failed then may work now, with more time or memory.
+        sound = [r for r in self.records if r.state != TrialState.FAIL]
+        sampler.remember([record for record in sound if record.number not in self.damaged])
         self._saved_members = {each["trial"] for each in folder.summary().get("members", [])}
 
     def __exit__(self, *_: object) -> None:
-        database.close_storage(self._storage)
+        self._storage.close()
 
     def open(self, record: Record) -> optuna.Trial:
         self.next_number += 1
         self.records.append(record)
-        return self.study.ask({name: self._distributions[name] for name in record.point})
+        trial = self.study.ask({name: self._distributions[name] for name in record.point})
+        self._storage.flush()
+        return trial
 
     def report(self, trial: optuna.Trial, fold: int, score: float) -> None:
         if isfinite(score):
             trial.report(score, fold)
+            self._storage.flush()
+            self._last_scores[trial.number] = [score]
 
     def close(self, trial: optuna.Trial, record: Record) -> None:
         for key, value in record.attributes().items():
             trial.set_user_attr(key, value)
-        self.study.tell(trial, record.score, record.state)
+        # `tell` would read the whole trial back twice, which takes longer than all the rest.
+        values = None if record.score is None else [record.score]
+        if record.state == TrialState.PRUNED:
+            values = self._last_scores.get(trial.number)
+        self._last_scores.pop(trial.number, None)
+        self._storage.set_trial_state_values(trial._trial_id, record.state, values)
 
     def discard(self, numbers: Iterable[int]) -> None:
         """Removes these trials' files, but for those that the saved model is made of."""

@@ -121,7 +121,7 @@ class Search:
         jobs = [
             (race, fold) for race in ready for fold in race.waiting[: None if self._timed else 1]
         ]
-        held = set().union(*self._crew.warm_folds)
+        held = set().union(*self._crew.warm_folds.values())
         return min(
             jobs, key=lambda job: 0 if job[1] in warm else 1 + (job[1] in held), default=None
         )

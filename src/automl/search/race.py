@@ -84,7 +84,7 @@ class Race:
         decided = predictions
         if judge.metric.needs_labels and (judge.metric.balance or judge.metric.ordered):
             decided = judge.tuned_decision(predictions)(predictions)
-        self.record.fold_scores = [judge.score(decided[rows], rows) for rows in judge.fold_rows]
+        self.record.fold_scores = [judge.score(decided[rows], rows) for rows in judge.parts]
         predicting = sum(fit.timing.predict for fit in fits) / len(predictions)
         return Candidate(
             self.record.number,

@@ -1,6 +1,5 @@
 """Our Optuna sampler: the portfolio first, then moves from the trials that the blend values."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from automl.search.history import Record
 from automl.search.moves import MOVES, Mover
 from automl.search.portfolio import PORTFOLIO, Entry
 from automl.search.space import FIXED_KEYS, Point, Sketch, Space
-from automl.search.standings import REFINE, Standings
+from automl.search.standings import LAVISH, PROMOTE, REFINE, Standings
 from automl.settings import Settings
 from automl.trial.recipe import Recipe
 
@@ -31,6 +30,13 @@ _FASTEST_RATE = 0.25
 _MOVE_SHARE = 0.08
 _REFINE_SHARE = 0.12
 _REFINING_FROM = 0.7
+_PROMOTING_FROM = 0.25
+_PROMOTED_SHARE = 0.7
+"""Of the time that is left. The rest is for the promoted model to predict the test rows."""
+_PROMOTED_RATE = 0.15
+"""More rows beat a slower rate, until the rate would have to pass this."""
+_PROMOTED_ROWS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.12, 0.08, 0.05)
+_PROMOTED = 4
 _TRIAL_OVERHEAD = 0.08
 _MOST_FAILURES = 3
 _REMEMBERED = 600
@@ -58,6 +64,8 @@ class Idea:
     parent: Record | None = None
     exact: Mapping[str, int] | None = None
     """For a trial to be run as it stands and in full: its rounds and seed, where it has any."""
+    rows: float | None = None
+    """Its share of the rows, where that is not the usual one."""
 
 
 @dataclass
@@ -115,22 +123,28 @@ class PortfolioSampler(BaseSampler):
         """A point is chosen whole by `propose`; Optuna then collects it value by value."""
         return self._proposed[param_name]
 
-    def learn(self, record: Record, is_earlier: bool = False) -> None:
-        """Take in a finished trial, of this run or an earlier one."""
+    def remember(self, records: Sequence[Record]) -> None:
+        """Take in the finished trials of earlier runs."""
+        for place, record in enumerate(records):
+            self.learn(record, is_recent=place >= len(records) - _REMEMBERED)
+            if record.parent is None and record.number in self.records:
+                self._started.discard(record.origin)
+                self._earlier_prices[record.origin] = record.price
+
+    def learn(self, record: Record, is_recent: bool = True) -> None:
         if record.was_interrupted or record.family not in FAMILIES:
             return
         self.records[record.number] = record
         # A trial on far fewer rows than this run can afford is worth making again.
         if record.share >= self.costs.share / 2:
             self._note_start(record)
-        recipe = self.space.recipe(self.space.completed(record.family, record.point))
-        self.costs.learn(record, recipe)
-        spent = record.seconds if self.costs.measured else record.folds * self.costs.fold(recipe)
+        spent = record.seconds
+        if is_recent or not self.costs.measured:
+            recipe = self._recipe(self.space.completed(record.family, record.point), record.share)
+            self.costs.learn(record, recipe)
+            spent = spent if self.costs.measured else record.folds * self.costs.fold(recipe)
         record.price = _TRIAL_OVERHEAD + spent
         self._spent[record.family] += record.price
-        if is_earlier and record.parent is None:
-            self._started.discard(record.origin)
-            self._earlier_prices[record.origin] = record.price
         failed = record.state == TrialState.FAIL and not record.was_too_slow
         self._failures[record.family] = self._failures[record.family] + 1 if failed else 0
 
@@ -152,20 +166,32 @@ class PortfolioSampler(BaseSampler):
 
     def _note_start(self, record: Record) -> None:
         self._seen.add(_key(record))
-        self._started.add(f"{REFINE} {record.parent}" if record.origin == REFINE else record.origin)
+        origin = record.origin
+        self._started.add(f"{origin} {record.parent}" if origin in LAVISH else origin)
+
+    def _recipe(self, point: Point, rows: float | None = None) -> Recipe:
+        recipe = self.space.recipe(point)
+        recipe.share = rows or self.costs.share
+        return recipe
 
     def ideas(
         self, standings: Standings, purse: Purse, random: np.random.Generator
     ) -> Iterator[Idea]:
         """In order of preference."""
         yield from self._enqueued
+        promotes = self.space.task.folds.is_one_sample and self.costs.share < 1
+        if promotes and purse.progress > _PROMOTING_FROM:
+            yield from self._promotions(standings, purse)
+        hurry = _PROMOTING_FROM if promotes else 1
         for entry in self._portfolio:
             if entry.name not in self._started and self._is_open(entry.sketch.family):
                 untried = self._named and entry.sketch.family not in self._spent
                 share = max(entry.share, 1 / len(self._families)) if untried else entry.share
                 # An earlier run may have hurried it. With far more time it is fitted again.
-                if share * purse.total > _MUCH_MORE * self._earlier_prices.get(entry.name, 0):
-                    yield Idea(self.space.point(entry.sketch), entry.name, share)
+                if hurry * share * purse.total > _MUCH_MORE * self._earlier_prices.get(
+                    entry.name, 0
+                ):
+                    yield Idea(self.space.point(entry.sketch), entry.name, hurry * share)
         if purse.progress > _REFINING_FROM:
             yield from self._refinements(standings)
         yield from islice(self._moves(standings, random), _ATTEMPTS)
@@ -210,12 +236,41 @@ class PortfolioSampler(BaseSampler):
                 point = self.space.completed(
                     family.name, parent.point | {rate: parent.point[rate] / 4}
                 )
-                yield Idea(point, REFINE, _REFINE_SHARE, parent)
+                rows = max(parent.share, self.costs.share)
+                yield Idea(point, REFINE, _REFINE_SHARE, parent, rows=rows)
+
+    def _promotions(self, standings: Standings, purse: Purse) -> Iterator[Idea]:
+        """The leading trials again, on as many more rows as time and memory allow."""
+        leaders = {*standings.members, *standings.champions.values()}
+        ranked = sorted(leaders, key=lambda c: (-standings.weights.get(c.number, 0), c.loss))
+        seconds = _PROMOTED_SHARE * purse.available
+        for leader in ranked[:_PROMOTED]:
+            parent = self.records[leader.number]
+            if f"{PROMOTE} {parent.number}" in self._started or not self._is_open(parent.family):
+                continue
+            point = self.space.completed(parent.family, parent.point)
+            most = self.costs.most_share(self._recipe(point))
+            for rows in (each for each in _PROMOTED_ROWS if 2 * parent.share <= each <= most):
+                if quick := self._within(point, rows, seconds):
+                    yield Idea(quick, PROMOTE, seconds / purse.total, parent, rows=rows)
+                    break
+
+    def _within(self, point: Point, rows: float, seconds: float) -> Point | None:
+        """At a rate that ends on these rows in time, if that is not too high a one."""
+        family, recipe = FAMILIES[point["model"]], self._recipe(point, rows)
+        # More rows go on paying for more rounds.
+        seconds = (seconds - self.costs.features(recipe)) * (self.costs.share / rows) ** 0.2
+        quick, rate = self.hastened(point, seconds, rows), f"{family.name}.{family.rate}"
+        is_calm = not family.rate or quick[rate] <= max(_PROMOTED_RATE, point[rate])
+        is_in_time = self.costs.learner(self._recipe(quick, rows)) < 1.05 * seconds
+        return quick if is_calm and is_in_time else None
 
     def _parent(self, best: Record, standings: Standings, random: np.random.Generator) -> Record:
         """A family's best, or one of its members in the blend."""
         own = [
-            m for m in standings.members if m.recipe.family == best.family and m.origin != REFINE
+            m
+            for m in standings.members
+            if m.recipe.family == best.family and m.origin not in LAVISH
         ]
         weights = {each.number: standings.weights[each.number] for each in own}
         weights[best.number] = weights.get(best.number, 0) + sum(weights.values()) / 2 + 0.01
@@ -224,21 +279,26 @@ class PortfolioSampler(BaseSampler):
 
     def _afford(self, number: int, idea: Idea, purse: Purse, is_first: bool) -> Proposal | None:
         point, costs, parent = idea.point, self.costs, idea.parent
-        family, recipe = FAMILIES[point["model"]], self.space.recipe(point)
+        family, recipe = FAMILIES[point["model"]], self._recipe(point, idea.rows)
         if not (self._named or idea.exact is not None or family.suits(costs.shape(recipe))):
             return None
+        if costs.most_share(recipe) < recipe.share and not is_first:
+            return None
         wanted = max(idea.share * purse.total, 1.2 * parent.price if parent else 0)
-        ceiling = purse.available / self._folds - costs.features(recipe)
-        allowance = min(wanted / self._folds - costs.features(recipe), ceiling)
-        if idea.exact is None and (point := self.hastened(point, allowance)) != idea.point:
+        featuring = costs.features(recipe)
+        ceiling = purse.available / self._folds - featuring
+        allowance = min(wanted / self._folds - featuring, ceiling)
+        if (
+            idea.exact is None
+            and (point := self.hastened(point, allowance, idea.rows)) != idea.point
+        ):
             rate = f"{family.name}.{family.rate}"
             # Too fast a child cannot be compared with its parent.
             if parent and point[rate] > parent.point[rate] * (0.6 if idea.origin == REFINE else 2):
                 return None
-        recipe, exact = self.space.recipe(point), idea.exact or {}
+        recipe, exact = self._recipe(point, idea.rows), idea.exact or {}
         recipe.seed = exact.get("seed", self.space.task.seed + 1000 * number) % 2**31
         recipe.rounds = exact.get("rounds") if family.pace(recipe.params) else None
-        recipe.share = costs.share
         # A model that improves in rounds is still of use when it is stopped somewhat early.
         slack = 2.0 if family.pace(recipe.params) and not recipe.rounds else 1.0
         if costs.learner(recipe) > slack * allowance and not is_first:
@@ -250,10 +310,10 @@ class PortfolioSampler(BaseSampler):
             record.change = ", ".join(changed[:6]) + ", ..." * (len(changed) > 6)
         return Proposal(record, recipe, max(0.0, min(1.3 * allowance, ceiling)), idea.exact is None)
 
-    def hastened(self, point: Point, seconds: float) -> Point:
+    def hastened(self, point: Point, seconds: float, rows: float | None = None) -> Point:
         """With its learning rate raised, within reason, until a fold's learner takes `seconds`."""
         family = FAMILIES[point["model"]]
-        excess = self.costs.learner(self.space.recipe(point)) / seconds if seconds > 0 else math.inf
+        excess = self.costs.learner(self._recipe(point, rows)) / max(seconds, 1e-9)
         if family.rate is None or excess <= 1:
             return point
         name = f"{family.name}.{family.rate}"
@@ -262,8 +322,9 @@ class PortfolioSampler(BaseSampler):
 
 
 def _key(record: Record) -> int:
-    """A user may enqueue one recipe under several seeds."""
-    return hash((frozenset(record.point.items()), record.seed if record.origin == _ENQUEUED else 0))
+    """A user may enqueue one recipe under several seeds, and a promotion has only more rows."""
+    difference = {_ENQUEUED: record.seed, PROMOTE: -record.share}.get(record.origin, 0)
+    return hash((frozenset(record.point.items()), difference))
 
 
 def _exact(recipe: Mapping[str, Any]) -> dict[str, int]:

@@ -8,7 +8,9 @@ from automl.ensemble.blend import average, blender, trimmed
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate
 
-REFINE = "refine"
+REFINE, PROMOTE = "refine", "promote"
+LAVISH = (REFINE, PROMOTE)
+"""Origins of trials that were given far more time than a move gets."""
 
 _MOST_CANDIDATES = 48
 _FEWEST_CANDIDATES = 14
@@ -21,7 +23,7 @@ class Standings:
     weights: dict[int, float] = field(default_factory=dict)
     """The blend's members, by trial number."""
     champions: dict[str, Candidate] = field(default_factory=dict)
-    """Refined trials are left out: a quick trial should not have to beat a slow one."""
+    """Lavish trials are left out: a quick trial should not have to beat a slow one."""
     predictions: Array | None = None
     loss: float | None = None
     score: float | None = None
@@ -34,7 +36,7 @@ class Standings:
         predictions = [each.predictions for each in candidates]
         shares = trimmed(blender(judge, predictions).weights())
         weights = {c.number: float(w) for c, w in zip(candidates, shares, strict=True) if w}
-        by_loss = sorted(candidates, key=lambda each: (each.origin == REFINE, each.loss))
+        by_loss = sorted(candidates, key=lambda each: (each.origin in LAVISH, each.loss))
         champions = {each.recipe.family: each for each in reversed(by_loss)}
         best = min(candidates, key=lambda each: judge.metric.error(each.score))
         needed = {*weights, best.number, *(each.number for each in champions.values())}

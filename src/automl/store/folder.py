@@ -65,6 +65,10 @@ class StudyFolder:
         """Its identity, its settings, and the columns that have parameters of their own."""
         return read_json(self.path / "study.json") if self.exists() else {}
 
+    def settings(self) -> dict[str, Any]:
+        """Those that it remembers. A study from release 0.1 scores all its folds at any size."""
+        return {"all_folds": True} | self.description()["settings"] if self.exists() else {}
+
     def describe(self, **changes: Any) -> None:
         write_json(self.path / "study.json", self.description() | changes)
 

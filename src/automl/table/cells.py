@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from math import isnan, nan
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from automl.arrays import Array
+from automl.arrays import Array, finite
 
 GAPS = {"", "na", "n/a", "n.a.", "nan", "nat", "null", "#n/a", "<na>", "?", "\\n"}
 """Missing in a column of any kind."""
@@ -33,8 +34,9 @@ _GROUPED = {
 }
 _MOST_VOTERS = 500
 _WHOLE = re.compile(r"(-?\d+)\.0+")
-_COMMON_GAPS = pa.array(["", "NA"], pa.large_string())
 
+_EMPTY, _NA, _NULL = (pa.scalar(text, pa.large_string()) for text in ("", "NA", None))
+_FIRST_CELLS = 100
 CODE = r"^(?:0\d+|\d{17,})$"
 """Digits that are no amount: leading zeros, or more of them than a float holds."""
 
@@ -48,15 +50,31 @@ def plain_numbers(column: pd.Series, decimal: str, codes_too: bool = True) -> Ar
     if decimal != "." or not isinstance(column.dtype, pd.StringDtype):
         return None
     texts = pa.array(column.array, pa.large_string())
-    texts = pc.if_else(pc.is_in(texts, _COMMON_GAPS), None, texts)
     try:
-        pc.cast(texts[:20], pa.float64())  # a failing cast still reads every cell
-        numbers: Array = pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False)
+        pc.cast(_with_nulls(texts[:20]), pa.float64())  # a failing cast still reads every cell
+        numbers: Array = pc.cast(_with_nulls(texts), pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
-    if not codes_too and pc.any(pc.match_substring_regex(pc.unique(texts), CODE)).as_py():
-        return None
-    return numbers
+    return numbers if codes_too or not _has_codes(texts) else None
+
+
+def fractions(column: pd.Series, decimal: str) -> Array | None:
+    """The values of a column of text that is plainly of fractions, and so neither codes nor ids."""
+    first = plain_numbers(column.iloc[:_FIRST_CELLS], decimal) if column.dtype == "str" else None
+    has_any = first is not None and (finite(first) % 1 > 0).any()
+    return plain_numbers(column, decimal) if has_any else None
+
+
+def _with_nulls(texts: Any) -> Any:
+    gaps = pc.or_(pc.equal(texts, _EMPTY), pc.equal(texts, _NA))
+    return pc.if_else(gaps, _NULL, texts) if pc.any(gaps).as_py() else texts
+
+
+def _has_codes(texts: Any) -> bool:
+    if pc.any(pc.match_substring(texts[:_FIRST_CELLS], ".")).as_py():
+        return False
+    suspects = pc.or_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 16))
+    return bool(pc.any(pc.match_substring_regex(pc.unique(texts.filter(suspects)), CODE)).as_py())
 
 
 def distinct_texts(column: pd.Series, as_typed: bool = False) -> tuple[Array, list[str]]:

@@ -1,6 +1,6 @@
 """Typed columns: the one encoding of the data that every feature is made from."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -9,6 +9,9 @@ import numpy as np
 from automl.arrays import Array
 
 T = TypeVar("T")
+
+_CHUNK_ROWS = 50_000
+_CHUNK_CELLS = 5_000_000
 
 
 class Levels:
@@ -66,9 +69,21 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def nbytes(self) -> int:
+        arrays = (
+            each for column in self.columns.values() for each in (column.values, column.codes)
+        )
+        return sum(each.nbytes for each in arrays if each is not None)
+
     def take(self, rows: Array | slice) -> "Table":
         swapped = {name: own[rows] for name, own in self.swapped.items()}
         return Table(self.columns, self.rows[rows], swapped)
+
+    def chunks(self) -> Iterator["Table"]:
+        """A few rows at a time, so that encoding or predicting many takes little memory."""
+        size = max(1000, min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.columns)))
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
     def fresh_row(self) -> "Table":
         """The first row as if it had just been read, with nothing derived from its texts yet."""

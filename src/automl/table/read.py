@@ -18,22 +18,19 @@ import charset_normalizer
 import clevercsv
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from automl.errors import InputError, listing, suggest
+from automl.table import limits
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", *PARQUET, *WORKBOOKS)
 
-MOST_BYTES = 16 * 10**9
-MOST_COLUMNS = 50_000
-
-_MOST_EXPANSION = 200
-"""An archive that grows more than this is no ordinary table, and is refused."""
-_ALWAYS_UNPACKED = 200 * 10**6
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_ROWS = 50
-_HEAD_CHARACTERS = 2_000_000
+_HEAD_BYTES = 4_000_000
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -41,12 +38,13 @@ def read_table(path: Path) -> pd.DataFrame:
     try:
         suffix, raw = _unpacked(path)
         if suffix in PARQUET:
-            frame = pd.read_parquet(io.BytesIO(raw))
-            frame = frame.reset_index(drop=not any(frame.index.names))
+            frame = _parquet_rows(raw)
         elif suffix in WORKBOOKS:
             frame = _below_header(_workbook_cells(raw))
         else:
+            raw = _as_utf8(raw)
             frame = _below_header(_text_cells(raw))
+        limits.check_cells(frame)
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}. Check the path.") from error
     except (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
@@ -119,21 +117,25 @@ def _unpacked(path: Path) -> tuple[str, bytes]:
 
 
 def _read_within_limit(file: Any, path: Path) -> bytes:
+    whole, size = io.BytesIO(), path.stat().st_size
     with file:
-        size = path.stat().st_size
-        limit = min(MOST_BYTES, max(_ALWAYS_UNPACKED, _MOST_EXPANSION * size))
-        whole = io.BytesIO()
-        while size <= limit and whole.tell() <= limit and (chunk := file.read(1 << 24)):
+        limits.check_unpacked(size, size)
+        while chunk := file.read(1 << 24):
             whole.write(chunk)
-    if max(size, whole.tell()) > limit:
-        mend = "Use a part of it" if limit == MOST_BYTES else "If that is right, unpack it first"
-        raise ValueError(f"it holds over {limit / 1e9:.3g} GB. {mend}")
+            limits.check_unpacked(whole.tell(), size)
     return whole.getvalue()
+
+
+def _parquet_rows(raw: bytes) -> pd.DataFrame:
+    limits.check_parquet(raw)
+    frame = pd.read_parquet(io.BytesIO(raw))
+    return frame.reset_index(drop=not any(frame.index.names))
 
 
 def _workbook_cells(raw: bytes) -> pd.DataFrame:
     from python_calamine import CalamineError
 
+    limits.check_workbook(raw)
     try:
         sheet = pd.read_excel(
             io.BytesIO(raw), engine="calamine", header=None, dtype=str, na_filter=False
@@ -143,28 +145,29 @@ def _workbook_cells(raw: bytes) -> pd.DataFrame:
     return sheet
 
 
-def _text_cells(raw: bytes) -> pd.DataFrame:
+def _as_utf8(raw: bytes) -> bytes:
     readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0)
     # Bytes that are valid UTF-8 are UTF-8, however odd their characters look to the library.
-    text = str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=""))
-    head = text[:_HEAD_CHARACTERS]
+    return str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default="")).encode()
+
+
+def _text_cells(text: bytes) -> pd.DataFrame:
+    head = text[:_HEAD_BYTES].decode(errors="ignore")
     if not head.strip() or "\0" in head:
         raise ValueError("it is empty, or is not text. Save it as CSV, Parquet or Excel")
     delimiter = _delimiter(head)
-    csv.field_size_limit(_HEAD_CHARACTERS)
+    csv.field_size_limit(_HEAD_BYTES)
     quoting = _quoting(text, delimiter)
     rows = csv.reader(io.StringIO(head, newline=None), delimiter=delimiter, quoting=quoting)
     width = max(map(len, islice(rows, _HEAD_ROWS)))
-    if width > MOST_COLUMNS:
-        raise ValueError(
-            f"it has {width:,} columns, over the limit of {MOST_COLUMNS:,}. Keep fewer"
-        )
+    limits.check_columns(width)
     try:
-        cells: pd.DataFrame = pd.read_csv(
-            io.BytesIO(text.encode()),
+        cells = pd.read_csv(
+            io.BytesIO(text),
             sep=delimiter,
             names=range(width),
-            dtype=str,
+            # Under this type no Python object is made of a cell, which is three times as quick.
+            dtype=pd.ArrowDtype(pa.large_string()),
             na_filter=False,
             quoting=quoting,
             skipinitialspace=True,
@@ -174,7 +177,7 @@ def _text_cells(raw: bytes) -> pd.DataFrame:
     except pd.errors.ParserError as error:
         cause = str(error).split("error: ")[-1].strip()
         raise ValueError(f"{cause}. Look for a stray {delimiter!r} or quote there") from error
-    return cells
+    return pd.DataFrame({place: pd.array(pa.array(c.array), "str") for place, c in cells.items()})
 
 
 def _delimiter(head: str) -> str:
@@ -188,29 +191,30 @@ def _delimiter(head: str) -> str:
     return (dialect.delimiter if dialect else "") or ","
 
 
-def _quoting(text: str, delimiter: str) -> Literal[0, 3]:
+def _quoting(text: bytes, delimiter: str) -> Literal[0, 3]:
     """A quote that opens a cell and is never properly closed would swallow the rows below it."""
-    source = io.StringIO(text, newline=None) if '"' in text else ()
-    rows, line = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True), 0
-    while True:
-        try:
-            for _ in rows:
-                line = rows.line_num
-            return csv.QUOTE_MINIMAL
-        except csv.Error as error:
-            # Many programs write TSV with no quoting at all.
-            if delimiter == "\t":
-                return csv.QUOTE_NONE
-            if rows.line_num > line + 1:
-                raise ValueError(f"a quote on line {line + 1} is not closed. Mend it") from error
-            line = rows.line_num
+    edge = re.escape(delimiter) + r"\r\n"
+    opening = rf'(?:(?<![^{edge}])|(?<=[{edge}] ))"'
+    pieces = ['[^"]++', rf'{opening}(?:[^"]++|"")*+"(?![^{edge}])', rf'(?!{opening})"']
+    if delimiter != "\t":
+        # Such as `"Big" sale`, which ends on its own line and so does no harm.
+        pieces.append(r'"(?:[^"\r\n]++|"")*+"')
+    sound = re.compile(f"(?:{'|'.join(pieces)})*+".encode()).match(text, 0, text.rfind(b'"') + 2)
+    if sound is None or text[sound.end() : sound.end() + 1] != b'"':
+        return csv.QUOTE_MINIMAL
+    # Many programs write TSV with no quoting at all.
+    if delimiter == "\t":
+        return csv.QUOTE_NONE
+    line = text.count(b"\n", 0, sound.end()) + 1
+    raise ValueError(f"a quote on line {line} is not closed. Mend it")
 
 
 def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
     """The rows under the header, less titles, blank rows and unnamed empty columns."""
     if cells.empty:
         return cells
-    filled = np.column_stack([np.asarray(column.array != "") for _, column in cells.items()])
+    lengths = (pc.binary_length(pa.array(column.array)) for _, column in cells.items())
+    filled = np.array([np.asarray(each) > 0 for each in lengths]).T
     counts = filled.sum(axis=1)
     if not counts.any():
         return pd.DataFrame()

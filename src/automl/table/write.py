@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from automl.errors import InputError
 from automl.files import replacing
@@ -35,4 +38,19 @@ def write_csv(where: Path | BinaryIO, table: pd.DataFrame) -> None:
         ):
             write_csv(file, table)
     else:
-        table.to_csv(where, index=False, lineterminator="\n", encoding="utf-8")
+        _write_rows(where, table)
+
+
+def _write_rows(file: BinaryIO, table: pd.DataFrame) -> None:
+    """Arrow writes numbers ten times as fast as pandas. It quotes all texts or none."""
+    names = [str(name) for name in table.columns]
+    columns = [pa.array(c if c.dtype.kind in "iuf" else c.astype("str")) for _, c in table.items()]
+    texts = [each for each in columns if pa.types.is_large_string(each.type)]
+    in_header, in_rows = _quoting([pa.array(names)]), _quoting(texts)
+    options = csv.WriteOptions(quoting_header=in_header, quoting_style=in_rows)
+    csv.write_csv(pa.table(columns, names), file, options)
+
+
+def _quoting(texts: list[Any]) -> str:
+    marked = (pc.any(pc.match_substring_regex(each, '[,"\r\n]')).as_py() for each in texts)
+    return "needed" if any(marked) else "none"

@@ -3,12 +3,11 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pandas as pd
 
 from automl.errors import InputError
-from automl.prepare.embed import Embedder, OutOfTimeError
+from automl.prepare.embed import Embedder, EmbeddingLimits, OutOfTimeError
 from automl.prepare.preparation import Preparation
 from automl.settings import Settings
 from automl.table.columns import Table
@@ -16,13 +15,6 @@ from automl.table.places import Place, find_places
 from automl.table.profile import Profile, profile_column
 from automl.table.read import Header
 from automl.table.schema import ColumnSpec, Schema
-
-
-@dataclass
-class EmbeddingLimits:
-    cache: Path | None = None
-    deadline: float = float("inf")
-    threads: int = 1
 
 
 @dataclass
@@ -86,7 +78,7 @@ def _embed(
     levels, started = table.levels(spec.name), time.time()
     later = [Schema([spec]).apply(frame).levels(spec.name).texts for frame in others]
     try:
-        vectors = embedder(sum(later, levels.texts), limits.cache, limits.deadline, limits.threads)
+        vectors = embedder(sum(later, levels.texts), limits)
     except OutOfTimeError as error:
         notes.append(
             f"Warning: {spec.name!r} is not embedded: that needs about {error.args[0]:.0f} s more, "

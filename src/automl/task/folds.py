@@ -1,7 +1,7 @@
 """Which rows each fold trains on and is scored on."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,9 @@ from automl.errors import InputError
 ALL_ROWS = -1
 """The "fold" that trains on every row and is scored on none."""
 
+_MANY_ROWS, _MANY_CELLS, _FEW_ROWS = 1_000_000, 5_000_000, 100_000
+_SCORED_ROWS, _SCORED_CELLS = 200_000, 3_000_000
+_SCORED_MINORITY = 2000
 _INNER_FOLDS = 5
 _INNER_PERIODS = 20
 
@@ -35,6 +38,11 @@ class Folds:
     def forward(self) -> bool:
         return self.times is not None
 
+    @property
+    def is_one_sample(self) -> bool:
+        """Whether the one fold's model has seen nearly all that a refit would."""
+        return self.count == 1 and not self.forward
+
     @cached_property
     def scored(self) -> Array:
         """The rows that have an out-of-fold prediction."""
@@ -50,6 +58,12 @@ class Folds:
             if self.groups is not None:
                 usable &= ~np.isin(self.groups, self.groups[self.assignment == fold])
         return np.flatnonzero(usable)
+
+    def last_alone(self) -> "Folds":
+        """These folds with only the last one scored."""
+        is_last = self.assignment == self.count - 1
+        description = f"{is_last.sum():,} rows, one of {self.description}"
+        return replace(self, description=description, assignment=is_last.astype(np.int64) - 1)
 
     def train_only_on(self, trainable: Array | None) -> None:
         self.trainable = trainable
@@ -90,7 +104,20 @@ class Folds:
 
 def default_count(rows: int) -> int:
     """Small tables are cheap to fit, and gain most from a larger training share."""
-    return min(8 if rows < 3000 else 5 if rows < 100_000 else 3, rows // 2)
+    return min(8 if rows < 3000 else 5 if rows < _FEW_ROWS else 3, rows // 2)
+
+
+def count_for_one(truth: Array) -> int | None:
+    """Where predicting every row would take longer than the fits, one fold of this many is scored.
+
+    It has rows enough to score on, and enough of them outside the largest class.
+    """
+    rows, is_class = len(truth), np.issubdtype(truth.dtype, np.integer)
+    sizes = np.bincount(truth) if is_class else np.zeros(1, int)
+    if rows < _MANY_ROWS and (rows < _FEW_ROWS or rows * len(sizes) < _MANY_CELLS):
+        return None
+    scored = min(_SCORED_ROWS, _SCORED_CELLS // len(sizes))
+    return max(3, min(rows // scored, int(rows - sizes.max()) // _SCORED_MINORITY))
 
 
 def stratified(strata: Array, count: int, seed: int) -> Folds:

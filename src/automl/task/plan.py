@@ -1,13 +1,15 @@
 """From frames and settings to a task: every guess is made here, and noted for the user."""
 
+import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from automl.arrays import Array
 from automl.errors import InputError
 from automl.prepare import history
+from automl.prepare.embed import EmbeddingLimits
 from automl.prepare.preparation import Preparation
 from automl.prepare.preparer import Preparer
 from automl.prepare.sides import join_labels
@@ -15,7 +17,7 @@ from automl.prepare.typist import Typist
 from automl.settings import Settings, flag
 from automl.table.columns import Table
 from automl.table.schema import ColumnSpec, DataWarning
-from automl.task.columns import EmbeddingLimits, type_features
+from automl.task.columns import type_features
 from automl.task.files import Frames
 from automl.task.folds import Folds
 from automl.task.goal import Goal, note_rare_classes, read_goal
@@ -102,6 +104,7 @@ class _Planner:
             rows.train, roles.columns, self.settings, self.typist, self.sample, notes
         )
         rows.keep(usable)
+        rows.parse_fractions(roles.as_typed)
         specs = roles.feature_specs({})
         roles.choose_id(specs, notes)
         hint = self._take_split_hint(specs)
@@ -181,7 +184,7 @@ class _Planner:
 
     def _folds(self, goal: Goal, validation: history.Validation | None) -> Folds:
         by_period = validation.folds[validation.usable] if validation else None
-        folds = self._splitter().folds(goal.truth, by_period)
+        folds = self._splitter().make_folds(goal.truth, by_period)
         folds.train_only_on(self.rows.trainable())
         self.notes += [validation.note] if validation else []
         others = (
@@ -195,8 +198,9 @@ class _Planner:
 
     def _unseen(self, held_goal: Goal | None) -> dict[str, Rows]:
         preparation, unseen = self.rows.preparation, {}
+        limits = replace(self.limits, deadline=math.inf)
         for name, frame in self.rows.unseen.items():
-            table = preparation.table(frame, f"The {name} file", self.limits.cache)
+            table = preparation.table(frame, f"The {name} file", limits)
             goal = held_goal if name == "holdout" else None
             unseen[name] = Rows(frame, table, preparation.overridden(frame), goal)
         return unseen

@@ -35,6 +35,12 @@ class Roles:
     def folds_are_chosen(self) -> bool:
         return bool(self._settings.folds or {"fold_column", "time", "group"} & set(self.columns))
 
+    @property
+    def as_typed(self) -> list[str]:
+        """Columns whose spelling may matter: those with a role, declared ones, and keys."""
+        keys = self._sample.keys if self._sample else []
+        return [*self.columns.values(), *self._settings.columns, *keys]
+
     def assign_named(self) -> None:
         train, test, target = self._rows.train, self._rows.test, self.columns["target"]
         for role in _BESIDES_TARGET:

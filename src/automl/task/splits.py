@@ -12,6 +12,8 @@ from automl.settings import Settings
 from automl.table import cells
 from automl.task import folds
 
+_PERIODS = 5
+
 
 @dataclass
 class Splitter:
@@ -20,17 +22,27 @@ class Splitter:
     settings: Settings
     typist: Typist
 
-    def folds(self, truth: Array, by_period: Array | None) -> folds.Folds:
+    def make_folds(self, truth: Array, by_period: Array | None) -> folds.Folds:
         """`by_period` are a panel's folds."""
+        settings = self.settings
+        wants_all = settings.all_folds or settings.folds or "fold_column" in self.roles
+        if wants_all or not (count := folds.count_for_one(truth)):
+            usual = _PERIODS if "time" in self.roles else folds.default_count(len(truth))
+            return self._split(truth, by_period, usual)
+        # Forward folds cover only the later half of the rows.
+        count //= 2 if "time" in self.roles else 1
+        return self._split(truth, by_period, max(3, count)).last_alone()
+
+    def _split(self, truth: Array, by_period: Array | None, usual: int) -> folds.Folds:
         roles, asked, groups = self.roles, self.settings.folds, self._groups()
-        count = asked or folds.default_count(len(truth))
+        count = asked or usual
         if "fold_column" in roles:
             levels = cells.row_levels(self.frame[roles["fold_column"]])
             labels = np.where(np.isin(levels, ["", "-1"]), -1, pd.factorize(levels, sort=True)[0])
             return folds.given(labels, groups, roles["fold_column"])
         if "time" in roles:
             times = self._times()
-            count = asked or max(1, min(5, len(np.unique(times)) - 1))
+            count = asked or max(1, min(count, len(np.unique(times)) - 1))
             return folds.forward(times, groups, count, roles["time"], by_period)
         if groups is not None:
             count = asked or max(2, min(count, int(groups.max()) + 1))

@@ -18,6 +18,8 @@ from automl.task.losses import Loss
 from automl.task.metrics import Metric
 from automl.task.target import Target
 
+_PARTS = 5
+
 
 @dataclass
 class Switch:
@@ -76,6 +78,16 @@ class Judge:
         self.truth, self.weights = task.truth[scored], task.weights[scored]
         self.fold_of = task.folds.assignment[scored]
         self.fold_rows = [np.flatnonzero(self.fold_of == fold) for fold in range(task.folds.count)]
+
+    @cached_property
+    def part_of(self) -> Array:
+        """Each row's fold or, where there is only one, its block within it."""
+        return self.fold_of if len(self.fold_rows) > 1 else self.task.folds.resampling_units(_PARTS)
+
+    @cached_property
+    def parts(self) -> list[Array]:
+        """The rows of each, for whatever compares or cross-validates over scored rows."""
+        return [np.flatnonzero(self.part_of == part) for part in range(self.part_of.max() + 1)]
 
     @cached_property
     def class_shares(self) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 
 from automl.arrays import Array
 from automl.features.fold import Fold
-from automl.features.matrix import Matrix
+from automl.features.matrix import Matrix, Node
+from automl.gpu import CPU
 from automl.models import FAMILIES
 from automl.models.family import Training
 from automl.models.stages import Probe, Stages, checkpoints
@@ -62,15 +63,12 @@ class FoldFit:
         return self.timing.learner * (rounds / reached if rounds and reached else 1)
 
 
-def fit_fold(task: Task, fold: Fold, job: Job) -> FoldFit:
+def fit_fold(task: Task, fold: Fold, job: Job, device: str = CPU) -> FoldFit:
     recipe, family = job.recipe, FAMILIES[job.recipe.family]
     started = time.perf_counter()
-    blocks = [block for block in recipe_blocks(fold, recipe) if block.train.shape[1]]
-    if not blocks:
-        raise ValueError("the recipe leaves no features")
-    train = Matrix.of((block.train for block in blocks), len(fold.train))
-    valid = Matrix.of((block.valid for block in blocks if len(fold.valid)), len(fold.valid))
+    encoders, train, valid = _matrices(fold, recipe)
     target, data = _training(task, fold, job, train)
+    data.device = device
 
     def final(outputs: Array) -> Array:
         return task.final(target.predictions(outputs, fold.valid), fold.valid.rows)
@@ -90,15 +88,26 @@ def fit_fold(task: Task, fold: Fold, job: Job) -> FoldFit:
     predictions = {rounds or None: final(each) for rounds, each in stages.predictions.items()}
     if not all(np.isfinite(each).all() for each in predictions.values()):
         raise FloatingPointError("the model predicted values that are not finite")
-    pipeline = PackedPipeline([block.packed for block in blocks], pack(model), target)
+    pipeline = PackedPipeline([packed for _, packed in encoders], pack(model), target)
     timing = Timing(featured - started, time.perf_counter() - featured, stages.predict_seconds)
     if job.times_one_row:
         timing.one_row = _time_one_row(
-            Pipeline([b.encoder for b in blocks], model, target), fold.valid
+            Pipeline([encoder for encoder, _ in encoders], model, target), fold.valid
         )
     if stages.probe:
         return FoldFit(predictions, stages.probe.enough(), pipeline, timing, stages.probe.hurried)
     return FoldFit(predictions, recipe.rounds, pipeline, timing, hurried=False)
+
+
+def _matrices(fold: Fold, recipe: Recipe) -> tuple[list[tuple[Node, bytes]], Matrix, Matrix]:
+    """Each block's encoder, also as packed; then the training rows and the validation rows."""
+    blocks = [block for block in recipe_blocks(fold, recipe) if block.train.shape[1]]
+    if not blocks:
+        raise ValueError("the recipe leaves no features")
+    fold.make_room(sum(block.nbytes for block in blocks))
+    train = Matrix.of((block.train for block in blocks), len(fold.train))
+    valid = Matrix.of((block.valid for block in blocks if len(fold.valid)), len(fold.valid))
+    return [(block.encoder, block.packed) for block in blocks], train, valid
 
 
 def _training(
@@ -127,6 +136,4 @@ def _loss(task: Task, fold: Fold, final: Callable[[Array], Array]) -> Callable[[
 
 def _time_one_row(pipeline: Pipeline, rows: Table) -> float:
     row = rows.fresh_row()
-    return min(
-        timeit.repeat(lambda: next(predict_each([pipeline], row.fresh_row())), number=1, repeat=4)
-    )
+    return min(timeit.repeat(lambda: predict_each([pipeline], row.fresh_row()), number=1, repeat=4))

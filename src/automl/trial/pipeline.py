@@ -1,8 +1,10 @@
 """A recipe as fitted on one fold: from typed rows to predictions."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import automl.features  # noqa: F401  (registers every stored node)
@@ -13,8 +15,7 @@ from automl.packing import stored
 from automl.table.columns import Table
 from automl.trial.target import Amounts, Classes
 
-_CHUNK_ROWS = 50_000
-_CHUNK_CELLS = 5_000_000
+_FEWEST_ROWS_FOR_THREADS = 100
 
 
 @stored
@@ -33,16 +34,11 @@ class Pipeline:
     target: Amounts | Classes
 
 
-def chunks(table: Table) -> Iterator[Table]:
-    """A few rows at a time, so that predicting a large file takes little memory."""
-    size = max(1000, min(_CHUNK_ROWS, _CHUNK_CELLS // len(table.columns)))
-    return (table.take(slice(start, start + size)) for start in range(0, len(table), size))
-
-
-def predict_each(pipelines: Sequence[Pipeline], table: Table) -> Iterator[Array]:
+def predict_each(pipelines: Sequence[Pipeline], table: Table, threads: int = 1) -> list[Array]:
     """Each pipeline's predictions. A shared encoder runs once, and is held until its last use."""
     uses = Counter(encoder for pipeline in pipelines for encoder in pipeline.encoders)
     held: dict[Node, Any] = {}
+    encoding = Lock()
 
     def encoded(encoder: Node) -> Any:
         if encoder not in held:
@@ -50,6 +46,13 @@ def predict_each(pipelines: Sequence[Pipeline], table: Table) -> Iterator[Array]
         uses[encoder] -= 1
         return held[encoder] if uses[encoder] else held.pop(encoder)
 
-    for pipeline in pipelines:
-        matrix = Matrix.of(map(encoded, pipeline.encoders), len(table))
-        yield pipeline.target.predictions(pipeline.model.predict(matrix), table)
+    def predict(pipeline: Pipeline) -> Array:
+        # The models take most of the time, and it is they that release Python's own lock.
+        with encoding:
+            matrix = Matrix.of(map(encoded, pipeline.encoders), len(table))
+        return pipeline.target.predictions(pipeline.model.predict(matrix), table)
+
+    if threads == 1 or len(table) < _FEWEST_ROWS_FOR_THREADS:
+        return [*map(predict, pipelines)]
+    with ThreadPoolExecutor(threads) as pool:
+        return [*pool.map(predict, pipelines)]

@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from automl import plugins
+from automl import gpu, plugins
 from automl.arrays import Array
 from automl.features.cache import BlockCache
 from automl.features.fold import Fold
 from automl.features.matrix import Matrix, compact
 from automl.features.scout import survey
+from automl.models import FAMILIES
+from automl.models.stages import CutShortError
 from automl.packing import pack, unpack
 from automl.table.columns import Table
 from automl.table.variations import Variations
 from automl.task.task import Task
 from automl.trial.fit import FoldFit, Job, fit_fold
-from automl.trial.pipeline import PackedPipeline, chunks
+from automl.trial.pipeline import PackedPipeline
 
 EFFECTS = "effects"
 
@@ -28,8 +30,18 @@ class Supplies:
 
     task: Task
     unseen: dict[str, Table]
-    cache_bytes: int
     plugin_source: str | None = None
+    device: str = gpu.CPU
+    share: float = 1.0
+    """Of each fold's training rows that most fits will use."""
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(table.nbytes for table in (self.task.table, *self.unseen.values()))
+
+    @property
+    def fitted_cells(self) -> int:
+        return round(self.share * len(self.task.table) * len(self.task.profiles))
 
 
 @dataclass
@@ -47,16 +59,16 @@ class Export:
 
 
 class Bench:
-    def __init__(self, supplies: Supplies) -> None:
-        self._task, self._unseen = supplies.task, supplies.unseen
-        self._cache = BlockCache(supplies.cache_bytes)
+    def __init__(self, supplies: Supplies, cache_bytes: int) -> None:
+        self._task, self._unseen, self._device = supplies.task, supplies.unseen, supplies.device
+        self._cache = BlockCache(cache_bytes)
         self._unpack = partial(unpack, trusted=supplies.plugin_source is not None)
 
     @classmethod
-    def in_new_process(cls, supplies: Supplies) -> "Bench":
+    def in_new_process(cls, supplies: Supplies, cache_bytes: int) -> "Bench":
         if supplies.plugin_source:
             plugins.register(plugins.run_source(supplies.plugin_source))
-        return cls(supplies)
+        return cls(supplies, cache_bytes)
 
     def _fold(self, number: int, share: float) -> Fold:
         make = partial(Fold, self._task, number, self._cache, share)
@@ -66,7 +78,22 @@ class Bench:
         return self._fold(fold, share).cached(survey).column_importance()
 
     def fit(self, job: Job) -> FoldFit:
-        return fit_fold(self._task, self._fold(job.fold, job.recipe.share), job)
+        fold = self._fold(job.fold, job.recipe.share)
+        if not self._suits_gpu(job, fold):
+            return fit_fold(self._task, fold, job)
+        try:
+            return fit_fold(self._task, fold, job, gpu.CUDA)
+        except Exception as error:
+            if self._device == gpu.CUDA or isinstance(error, CutShortError):
+                raise
+        # The GPU was our idea, and may be full or too old. It must not cost the user a trial.
+        self._device = gpu.CPU
+        return fit_fold(self._task, fold, job)
+
+    def _suits_gpu(self, job: Job, fold: Fold) -> bool:
+        is_large = len(fold.train) >= gpu.FEWEST_ROWS
+        is_wanted = self._device == gpu.CUDA or (self._device == gpu.AUTO and is_large)
+        return is_wanted and gpu.has_gpu() and FAMILIES[job.recipe.family].runs_on_gpu()
 
     def refit(self, job: Job, wanted: Wanted) -> Export:
         return self.export(self.fit(job).pipeline, None, wanted)
@@ -87,7 +114,7 @@ class Bench:
             tables[EFFECTS] = wanted.variations.of_table(self._task.table)
         predictions = {
             name: np.vstack(
-                [predict((name, place), rows) for place, rows in enumerate(chunks(table))]
+                [predict((name, place), rows) for place, rows in enumerate(table.chunks())]
             )
             for name, table in tables.items()
         }

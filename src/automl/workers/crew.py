@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
 from automl.models.stages import CutShortError
-from automl.workers.local import Workers
+from automl.workers.protocol import Workers
 
 CUT_SHORT = "cut short by the end of the run"
 
@@ -36,30 +36,31 @@ class Ticket:
 class Crew:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._queues: list[deque[Ticket]] = [deque() for _ in range(len(workers))]
-        self.warm_folds: list[set[int | None]] = [set() for _ in self._queues]
+        self._queues: dict[int, deque[Ticket]] = defaultdict(deque)
+        self.warm_folds: dict[int, set[int | None]] = defaultdict(set)
         """The folds whose blocks each worker has cached."""
 
     def __len__(self) -> int:
-        return len(self._queues)
+        return len(self._workers.slots())
 
     @property
     def busy(self) -> bool:
-        return any(self._queues)
+        return any(self._queues.values())
 
     def backlog(self) -> float:
         """The seconds of work handed out and not yet done."""
         now = time.time()
         return sum(
             max(0.0, sum(ticket.seconds for ticket in queue) - (now - queue[0].started))
-            for queue in self._queues
+            for queue in self._queues.values()
             if queue
         )
 
     def free_slots(self) -> Iterator[int]:
         """Idle workers; then those on a short job, so that they need not wait for their next."""
         for depth in (0, 1, 2):
-            for slot, queue in enumerate(self._queues):
+            for slot in self._workers.slots():
+                queue = self._queues[slot]
                 if len(queue) == depth and sum(ticket.seconds for ticket in queue) < _SHORT_JOB:
                     yield slot
 
@@ -75,16 +76,20 @@ class Crew:
 
     def collect(self, timeout: float = _POLL) -> None:
         """Wait briefly for a job to end, and call back for all that have."""
-        wait([queue[0].future for queue in self._queues if queue], timeout, FIRST_COMPLETED)
-        for slot, queue in enumerate(self._queues):
-            while queue and queue[0].future.done():
+        firsts = [queue[0].future for queue in self._queues.values() if queue]
+        wait([future for future in firsts if not future.cancelled()], timeout, FIRST_COMPLETED)
+        present = set(self._workers.slots())
+        for slot, queue in [*self._queues.items()]:
+            while queue and queue[0].future.done() and not queue[0].future.cancelled():
                 self._settle(slot)
-            if queue and time.time() - queue[0].started > queue[0].limit:
+            if slot not in present:
+                self._hand_on(slot)
+            elif queue and time.time() - queue[0].started > queue[0].limit:
                 self._replace(slot, f"ran past its limit of {queue[0].limit:.0f} s")
 
     def abandon(self, restart: bool = True) -> None:
         """Fail every job still out. Without `restart`, the workers are of no more use."""
-        for slot, queue in enumerate(self._queues):
+        for slot, queue in self._queues.items():
             tickets = list(queue)
             queue.clear()
             if tickets and restart:
@@ -107,6 +112,12 @@ class Crew:
             ticket.failed(CUT_SHORT)
         else:
             ticket.failed(f"{type(error).__name__}: {str(error).strip()[:300]}")
+
+    def _hand_on(self, slot: int) -> None:
+        """A worker that has left the cluster is not its jobs' fault, so others run them."""
+        self.warm_folds.pop(slot, None)
+        for ticket in self._queues.pop(slot):
+            self.give(min(self._workers.slots(), key=lambda s: len(self._queues[s])), ticket)
 
     def _replace(self, slot: int, cause: str) -> None:
         culprit, *innocent = self._queues[slot]

@@ -1,21 +1,27 @@
 """The one worker of an untimed run on one core: this process, which saves starting another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from automl.workers import resources
 from automl.workers.bench import Bench, Supplies
 
 
 class InlineWorker:
-    def __len__(self) -> int:
-        return 1
+    def slots(self) -> Sequence[int]:
+        return [0]
 
-    def share(self, supplies: Supplies, count: int, scratch: Path) -> None:
-        self._bench, self._threads = Bench(supplies), ThreadpoolController()
+    def share(
+        self, supplies: Supplies, scratch: Path, note: Callable[[str], None]
+    ) -> resources.Room:
+        memory, held = resources.available_memory(), resources.own_bytes()
+        room = resources.divide(memory, held, 1, supplies.fitted_cells)
+        self._bench, self._threads = Bench(supplies, room.cache_bytes), ThreadpoolController()
+        return room
 
     def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()

@@ -1,14 +1,17 @@
 """Workers as processes on this machine."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from threading import Event, Thread
+from typing import TYPE_CHECKING, Any
 
+import psutil
 from loky import ProcessPoolExecutor
 
-from automl.workers import process
+from automl.workers import process, resources
 
 if TYPE_CHECKING:
     from automl.workers.bench import Supplies
@@ -16,43 +19,48 @@ if TYPE_CHECKING:
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-
-
-class Workers(Protocol):
-    """Numbered slots that each run one `Bench` method at a time, in the order submitted."""
-
-    def __len__(self) -> int: ...
-
-    def share(self, supplies: "Supplies", count: int, scratch: Path) -> None:
-        """Keep at most `count` workers, and give each a `Bench` with these supplies."""
-
-    def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]: ...
-
-    def restart(self, slot: int) -> None:
-        """End whatever the slot is doing and make it usable again."""
-
-    def close(self) -> None: ...
+_WATCH_EVERY = 0.1
+_TOLERATED = 0.95
+"""Of the memory limit. A fit may go on growing between two looks."""
 
 
 class LocalWorkers:
     """Each has an executor of its own: killing one then leaves the others whole."""
 
-    def __init__(self, count: int) -> None:
-        self._shared: Path | None = None
-        self._executors = [self._start() for _ in range(count)]
+    def __init__(self, count: int, memory: int | None) -> None:
+        self._asked_memory = memory
+        self._not_ours = resources.own_bytes() if memory else 0
+        """A notebook's own data does not count against the memory that it grants."""
+        self._loading: tuple[str, int] | None = None
+        self._closed = Event()
+        self._pids: dict[int, Future[int]] = {}
+        self._executors = [self._start(slot) for slot in range(count)]
 
-    def __len__(self) -> int:
-        return len(self._executors)
+    def slots(self) -> Sequence[int]:
+        return range(len(self._executors))
 
-    def share(self, supplies: "Supplies", count: int, scratch: Path) -> None:
+    def share(
+        self, supplies: "Supplies", scratch: Path, note: Callable[[str], None]
+    ) -> resources.Room:
         import joblib
 
-        while len(self._executors) > count:
+        memory, count = self._asked_memory or resources.available_memory(), len(self._executors)
+        held = resources.own_bytes() - self._not_ours + supplies.table_bytes
+        if self._asked_memory:
+            resources.require_memory(memory, held)
+        room = resources.divide(memory, held, count, supplies.fitted_cells)
+        if room.workers < count:
+            note(f"Memory allows {room.workers} of {count} workers (--memory)")
+        while len(self._executors) > room.workers:
             self._executors.pop().shutdown(kill_workers=True)
-        self._shared = scratch.resolve() / "table"
-        joblib.dump(supplies, self._shared)
+        path = scratch.resolve() / "table"
+        joblib.dump(supplies, path)
+        self._loading = (str(path), room.cache_bytes)
         for executor in self._executors:
-            executor.submit(process.load, str(self._shared))
+            executor.submit(process.load, *self._loading)
+        limit = self._asked_memory or resources.total_memory()
+        Thread(target=self._watch, args=(limit, supplies.table_bytes), daemon=True).start()
+        return room
 
     def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = self._executors[slot].submit(process.call, method, *arguments)
@@ -60,17 +68,37 @@ class LocalWorkers:
 
     def restart(self, slot: int) -> None:
         self._executors[slot].shutdown(kill_workers=True)
-        self._executors[slot] = self._start()
+        self._executors[slot] = self._start(slot)
 
     def close(self) -> None:
+        self._closed.set()
         for executor in self._executors:
             executor.shutdown(kill_workers=True)
 
-    def _start(self) -> Any:
+    def _start(self, slot: int) -> Any:
         executor = ProcessPoolExecutor(
             1, initializer=process.start, initargs=(os.getpid(),), env=_ONE_THREAD
         )
+        self._pids[slot] = executor.submit(os.getpid)
         executor.submit(process.warm_up)
-        if self._shared:
-            executor.submit(process.load, str(self._shared))
+        if self._loading:
+            executor.submit(process.load, *self._loading)
         return executor
+
+    def _watch(self, memory: int, table_bytes: int) -> None:
+        """Past the limit the largest worker is killed, before the system picks a victim itself."""
+        while not self._closed.wait(_WATCH_EVERY):
+            sizes = self._sizes()
+            held = resources.own_bytes() - self._not_ours + table_bytes
+            if sizes and held + sum(sizes.values()) > _TOLERATED * memory:
+                with suppress(psutil.Error):
+                    max(sizes, key=sizes.__getitem__).kill()
+
+    def _sizes(self) -> dict[psutil.Process, int]:
+        sizes = {}
+        for pid in [self._pids[slot] for slot in self.slots()]:
+            with suppress(psutil.Error):
+                if pid.done() and not pid.exception():
+                    worker = psutil.Process(pid.result())
+                    sizes[worker] = resources.private_bytes(worker.memory_info())
+        return sizes

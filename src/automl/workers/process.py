@@ -46,14 +46,14 @@ def warm_up() -> None:
     gc.enable()
 
 
-def load(path: str) -> None:
+def load(path: str, cache_bytes: int) -> None:
     """Map the shared table read-only."""
     import joblib
 
     from automl.workers.bench import Bench
 
     global _bench
-    _bench = Bench.in_new_process(joblib.load(path, mmap_mode="r"))
+    _bench = Bench.in_new_process(joblib.load(path, mmap_mode="r"), cache_bytes)
 
 
 def call(method: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,18 +1,34 @@
-"""How many cores and how much memory a run may use."""
+"""How many cores and how much memory a run may use, and how workers divide the memory."""
 
+import math
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 from loky import cpu_count
 
+from automl.errors import InputError
 from automl.settings import Settings
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _MB = 2**20
-_PROCESS = 400 * _MB
+_PROCESS = 300 * _MB
 """An interpreter with the libraries loaded."""
+_LEAST_CACHE, _LEAST_FIT = 16 * _MB, 64 * _MB
 _BYTES_A_CELL = 32
 """A table's cell, as encoded and copied in the course of one fit."""
+_PLANNED = 0.9
+"""Of the limit. The rest is for the coordinator to grow into."""
+
+
+@dataclass(frozen=True)
+class Room:
+    workers: int
+    cache_bytes: int
+    """What each may keep between fits."""
+    fit_bytes: float = math.inf
+    """What one fit may take, once that cache is emptied."""
 
 
 def cores(settings: Settings) -> int:
@@ -20,16 +36,40 @@ def cores(settings: Settings) -> int:
     return settings.cpus or int(cpu_count())
 
 
-def memory(settings: Settings) -> int:
+def own_bytes() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+def private_bytes(usage: Any) -> int:
+    """Of a `memory_info`. Libraries and the mapped table are shared, where the system says."""
+    return int(usage.rss - getattr(usage, "shared", 0))
+
+
+def total_memory() -> int:
+    """The machine's, or the container's if that is less."""
     written = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
     limits = [int(text) for text in written if text.isdigit()]
-    return settings.memory or min([psutil.virtual_memory().available, *limits])
+    return min([psutil.virtual_memory().total, *limits])
 
 
-def divide(memory: int, workers: int, cells: int) -> tuple[int, int]:
-    """How many workers fit, and the bytes that each may cache."""
-    free = memory - _PROCESS - 24 * cells
-    fitting = _PROCESS + _BYTES_A_CELL * cells
-    count = max(1, min(workers, free // fitting))
-    wanted = 48 * _MB + 110 * cells
-    return count, max(16 * _MB, min(wanted, (free // count - fitting) // 2))
+def available_memory() -> int:
+    """For this process and its workers together."""
+    return min(total_memory(), psutil.virtual_memory().available + own_bytes())
+
+
+def require_memory(memory: int, held: int) -> None:
+    needed = (held + _PROCESS + _LEAST_FIT) / _PLANNED
+    if memory < needed:
+        raise InputError(
+            f"--memory {memory / 1e9:.2g}GB is too little for this table and one worker. "
+            f"Give {math.ceil(needed / 1e8) / 10}GB or more."
+        )
+
+
+def divide(memory: int, held: int, workers: int, cells: int) -> Room:
+    """`held` bytes of the `memory` are taken already, and a usual fit has `cells`."""
+    free, fitting = int(_PLANNED * memory) - held, max(_LEAST_FIT, _BYTES_A_CELL * cells)
+    count = max(1, min(workers, free // (_PROCESS + fitting)))
+    spare = max(_LEAST_FIT, free // count - _PROCESS)
+    cache = min(32 * _MB + 110 * cells, (spare - fitting) // 2)
+    return Room(count, max(_LEAST_CACHE, cache), spare)

@@ -1,0 +1,222 @@
+"""Workers on a Dask cluster, which they may join or leave at any time."""
+
+import logging
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from threading import Event, Thread
+from typing import TYPE_CHECKING, Any
+
+import distributed
+
+from automl.errors import InputError
+from automl.settings import Settings
+from automl.workers.local import LocalWorkers
+from automl.workers.resources import Room
+from automl.workers.station import Station, versions
+
+if TYPE_CHECKING:
+    from automl.workers.bench import Supplies
+
+_CONNECTING_SECONDS = 5
+_MOST_WAITING_SECONDS = 60
+_CLOSING_SECONDS = 0.5
+_LOOK_EVERY = 0.5
+_AT_HOME = -1
+"""The slot on this machine, which is used only while the cluster has no worker."""
+
+
+@dataclass
+class _Lane:
+    """One process of the station on the Dask worker at `address`."""
+
+    address: str
+    station: Any
+    number: int
+    generation: int = 0
+
+
+class ClusterWorkers:
+    def __init__(self, settings: Settings, client: Any = None) -> None:
+        self._settings, self._owns_client = settings, client is None
+        self._client = client or _connect(str(settings.cluster))
+        self._stations: dict[str, Any] = {}
+        self._lanes: dict[int, _Lane] = {}
+        self._numbers, self._closed = count(), Event()
+        self._outstanding: set[Future[Any]] = set()
+        self._home: LocalWorkers | None = None
+        try:
+            self._threads = self._await_workers()
+            _require_same_versions("scheduler", lambda: self._client.run_on_scheduler(versions))
+            with ThreadPoolExecutor(len(self._threads)) as pool:
+                [*pool.map(self._open, self._threads)]
+        except BaseException:
+            self.close()
+            raise
+        self._is_supplied = False
+
+    def slots(self) -> Sequence[int]:
+        if not self._is_supplied:
+            return range(sum(self._threads.values()))
+        return [*self._lanes] or [_AT_HOME]
+
+    def share(self, supplies: "Supplies", scratch: Path, note: Callable[[str], None]) -> Room:
+        self._supplies, self._scratch, self._note = supplies, scratch, note
+        with ThreadPoolExecutor(len(self._stations)) as pool:
+            rooms = [*filter(None, pool.map(self._supply, [*self._stations]))]
+        self._is_supplied = True
+        note(f"Cluster: {len(self._lanes)} cores on {len(rooms)} workers")
+        Thread(target=self._watch, daemon=True).start()
+        return min(rooms, key=lambda room: room.fit_bytes) if rooms else self._start_at_home()
+
+    def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        if slot != _AT_HOME:
+            return self._on_lane(slot, Station.call, method, *arguments)
+        if self._home is None:
+            self._start_at_home()
+        return self._at_home.submit(0, method, *arguments)
+
+    def restart(self, slot: int) -> None:
+        if slot == _AT_HOME:
+            self._at_home.restart(0)
+        elif lane := self._lanes.get(slot):
+            lane.generation += 1
+            self._on_lane(slot, Station.renew)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._home:
+            self._home.close()
+        # If this fails the cluster is gone, or will drop the stations when we disconnect.
+        with suppress(Exception):
+            ending = [self._task(a, Station.close, each) for a, each in [*self._stations.items()]]
+            distributed.wait(ending, _CLOSING_SECONDS)
+        for future in [*self._outstanding]:
+            future.cancel()
+        self._stations, self._lanes = {}, {}
+        if self._owns_client:
+            with suppress(TimeoutError):
+                self._client.close(_CLOSING_SECONDS)
+
+    def _await_workers(self) -> dict[str, int]:
+        patience = min(_MOST_WAITING_SECONDS, (self._settings.seconds or float("inf")) / 4)
+        try:
+            self._client.wait_for_workers(1, patience)
+        except TimeoutError as error:
+            raise InputError(
+                f"The cluster at {self._settings.cluster} has had no worker for {patience:.0f} s. "
+                f"Start one with `dask worker {self._settings.cluster}`."
+            ) from error
+        return dict(self._client.nthreads())
+
+    def _open(self, address: str) -> None:
+        """The station's processes import their libraries while the table is still being read."""
+        _require_same_versions(
+            f"worker {address}", lambda: self._client.run(versions, workers=[address])[address]
+        )
+        station = self._task(address, Station, self._settings.device)
+        self._stations[address] = station
+        self._await(station, address)
+        if station.status == "error":
+            raise InputError(f"On the cluster's worker {address}: {station.exception()}")
+
+    def _supply(self, address: str) -> Room | None:
+        """A worker that fails here is done without."""
+        try:
+            if address not in self._stations:
+                self._open(address)
+            station = self._stations[address]
+            [table] = self._client.scatter([self._supplies], workers=[address], hash=False)
+            sharing = self._task(address, Station.share, station, table)
+            self._await(sharing, address)
+            room: Room = sharing.result()
+        except Exception as error:
+            self._stations.pop(address, None)
+            self._note(f"Warning: the cluster's worker {address} is not used: {error}")
+            return None
+        for number in range(room.workers):
+            self._lanes[next(self._numbers)] = _Lane(address, station, number)
+        return room
+
+    def _await(self, future: Any, address: str) -> None:
+        """Dask would wait for ever for a worker that has died."""
+        while not future.done():
+            if self._closed.is_set() or address not in self._client.nthreads():
+                raise InputError(f"The cluster's worker {address} has left. Run again.")
+            time.sleep(0.05)
+
+    def _watch(self) -> None:
+        known = set(self._threads)
+        while not self._closed.wait(_LOOK_EVERY):
+            try:
+                present = set(self._client.nthreads())
+            except Exception:
+                present = set()
+            for address in known - present:
+                self._drop(address)
+            for address in present - known:
+                self._note(f"The cluster's worker {address} joins")
+                Thread(target=self._supply, args=(address,), daemon=True).start()
+            known = present
+
+    def _drop(self, address: str) -> None:
+        if self._stations.pop(address, None) is not None and not self._closed.is_set():
+            for slot in [slot for slot, lane in [*self._lanes.items()] if lane.address == address]:
+                self._lanes.pop(slot, None)
+            self._note(f"The cluster's worker {address} has left; others take over its fits")
+
+    def _on_lane(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        if lane := self._lanes.get(slot):
+            # This fails only when the scheduler is gone, which `_watch` is about to find.
+            with suppress(Exception):
+                executor = self._client.get_executor(workers=[lane.address], pure=False)
+                future = executor.submit(
+                    function, lane.station, lane.number, lane.generation, *arguments
+                )
+            self._outstanding.add(future)
+            future.add_done_callback(self._outstanding.discard)
+        return future
+
+    def _task(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self._client.submit(function, *arguments, workers=[address], pure=False)
+
+    @property
+    def _at_home(self) -> LocalWorkers:
+        self._home = self._home or LocalWorkers(1, self._settings.memory)
+        return self._home
+
+    def _start_at_home(self) -> Room:
+        self._note("Warning: the cluster has no worker, so one core of this machine stands in")
+        return self._at_home.share(self._supplies, self._scratch, self._note)
+
+
+def _connect(address: str) -> Any:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). Check --cluster, and that "
+            "`dask scheduler` is running there."
+        ) from error
+
+
+def _require_same_versions(who: str, ask: Callable[[], dict[str, str]]) -> None:
+    ours = versions()
+    try:
+        theirs = ask()
+    except Exception as error:
+        raise InputError(
+            f"The cluster's {who} cannot run automl ({error!r}). Install automl "
+            f"{ours['automl']} with the extra `cluster` there."
+        ) from error
+    if differing := [name for name in ours if theirs.get(name) != ours[name]]:
+        listed = ", ".join(f"{n} {theirs.get(n, 'missing')} (here {ours[n]})" for n in differing)
+        raise InputError(f"The cluster's {who} has {listed}. Install the same versions on all.")
