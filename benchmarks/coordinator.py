@@ -44,11 +44,11 @@ class SyntheticWorkers(InlineWorker):
     def slots(self):
         return range(WORKERS)
 
-    def share(self, supplies, scratch, note):
+    def share(self, supplies, file, note):
         self.task, random = supplies.task, np.random.default_rng(0)
         self.noise = random.normal(size=(64, len(self.task.truth))).astype(np.float32)
         self.pipeline = PackedPipeline([random.bytes(2000)] * 20, random.bytes(100_000), Classes())
-        return super().share(supplies, scratch, note)
+        return super().share(supplies, file, note)
 
     def submit(self, slot, method, *arguments):
         if method is Bench.survey:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 from results import print_tables, read_results
@@ -63,19 +64,25 @@ def interpreter(script, requirements):
 
 
 def watch(command, folder, limit):
-    """Runs `command` in `folder`. Returns its status, seconds, and peak resident megabytes."""
-    started, peak = time.time(), 0
+    """Runs `command` in `folder`. Returns its status, seconds, and two peaks in megabytes.
+
+    The first sums resident memory over the processes. The second counts what they share once.
+    """
+    started, peaks = time.time(), np.zeros(2)
     with (folder / "output.log").open("a") as log:
         process = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
         while process.poll() is None:
             with suppress(psutil.Error):
                 tree = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in tree))
+                usage = [each.memory_info() for each in tree]
+                shared = [getattr(each, "shared", 0) for each in usage]
+                resident = sum(each.rss for each in usage)
+                peaks = np.maximum(peaks, [resident, resident - sum(shared) + max(shared)])
                 if time.time() - started > limit:
                     for each in tree:
                         each.kill()
                 process.wait(0.25)
-    return process.returncode, time.time() - started, peak / 1e6
+    return process.returncode, time.time() - started, peaks / 1e6
 
 
 def race(task, name, budget, folder, memory):
@@ -87,18 +94,18 @@ def race(task, name, budget, folder, memory):
     row = {"table": task.folder.name, "contender": name, "budget": budget}
     if script == "ours":
         # Ours is timed as the whole command; its script then only measures predicting.
-        status, seconds, peak = watch(
+        status, seconds, peaks = watch(
             our_command(task, budget, argument, memory), folder, PATIENCE * budget
         )
         status = status or watch(command, folder, PATIENCE * budget)[0]
     else:
-        status, seconds, peak = watch(command, folder, PATIENCE * budget + 60)
+        status, seconds, peaks = watch(command, folder, PATIENCE * budget + 60)
     if status:
         return row | {"error": None}
     size = sum(path.stat().st_size for path in folder.glob("**/model/**/*") if path.is_file())
     row |= {"error": task.error(pd.read_csv(folder / "predictions.csv")), "seconds": seconds}
     timings = json.loads((folder / "timings.json").read_text())
-    return row | {"peak_mb": peak, "model_mb": size / 1e6} | timings
+    return row | {"peak_mb": peaks[0], "physical_mb": peaks[1], "model_mb": size / 1e6} | timings
 
 
 def our_command(task, budget, ablation, memory):

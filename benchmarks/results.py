@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-MEDIANS = ["seconds", "peak_mb", "predict_seconds", "row_seconds", "model_mb"]
+MEDIANS = ["seconds", "peak_mb", "physical_mb", "predict_seconds", "row_seconds", "model_mb"]
 
 
 def read_results(path):

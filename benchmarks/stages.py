@@ -22,7 +22,8 @@ from automl.task.plan import make_plan
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate
 from automl.trial.fit import Job
-from automl.workers.bench import Bench, Supplies, Wanted
+from automl.workers.bench import Bench, Wanted
+from automl.workers.supplies import Supplies
 
 
 def stages(task):

@@ -1,7 +1,10 @@
 """The slow suite's timed promises. Run it with nothing else on the cores."""
 
 import os
+import re
 import signal
+import subprocess
+import sys
 import time
 import timeit
 
@@ -9,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import automl, logged_trials, mixed_table, start, wait_until
+from loky import cpu_count
 
 from automl import load
 
@@ -41,10 +45,35 @@ def test_the_process_ends_within_its_budget(tmp_path, make, test_times, budget):
     train.drop(columns="y").sample(frac=test_times, replace=True, random_state=0).to_csv(
         tmp_path / "test.csv", index=False
     )
-    started = time.time()
-    automl(tmp_path, "run", "train.csv", "--test", "test.csv", "--time-budget", budget)
-    assert 0.75 * budget < time.time() - started < budget + 2
+    keeps_to(budget, tmp_path, "--test", "test.csv")
     assert (tmp_path / "studies/y/submission.csv").exists()
+
+
+def keeps_to(budget, folder, *flags):
+    started = time.time()
+    done = automl(folder, "run", "train.csv", "--target", "y", "--time-budget", budget, *flags)
+    seconds = time.time() - started
+    print(f"{seconds:.1f} s of {budget}")
+    assert seconds < budget + 2
+    assert seconds > 0.9 * budget or "The search ends" in done.stdout
+    assert load(folder / "studies/y").manifest.fits
+
+
+def test_the_budget_holds_while_other_programs_take_half_the_cores(tmp_path):
+    mixed_table(20_000).to_csv(tmp_path / "train.csv", index=False)
+    spin = [sys.executable, "-c", "while True: pass"]
+    hogs = [subprocess.Popen(spin) for _ in range(cpu_count())]
+    try:
+        keeps_to(30, tmp_path, "--test", "train.csv")
+    finally:
+        for hog in hogs:
+            hog.kill()
+
+
+def test_reading_that_outlasts_the_budget_names_one_that_would_do(tmp_path):
+    numeric_table(100_000, 40, 2).to_csv(tmp_path / "train.csv", index=False)
+    done = automl(tmp_path, "run", "train.csv", "--target", "y", "--time-budget", "1s")
+    assert re.search(r"more than the budget.* --time-budget \d+s would do", done.stdout)
 
 
 def test_ctrl_c_ends_within_ten_seconds(tmp_path):

@@ -9,7 +9,8 @@ from automl.models.stages import CutShortError, Probe
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
 from automl.trial.fit import Job, fit_fold
-from automl.workers.bench import Bench, Supplies, Wanted
+from automl.workers.bench import Bench, Wanted
+from automl.workers.supplies import Supplies
 
 
 def beats_a_constant(task, predictions, margin):

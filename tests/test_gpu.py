@@ -11,7 +11,8 @@ from automl.models.family import Training
 from automl.models.mlp_training import Trainer
 from automl.models.stages import Probe, Stages, checkpoints
 from automl.trial.fit import Job, fit_fold
-from automl.workers.bench import Bench, Supplies, Wanted
+from automl.workers.bench import Bench, Wanted
+from automl.workers.supplies import Supplies
 
 PARAMS = {name: each.default for name, each in FAMILIES["mlp"].space.items()} | {"width": 16}
 

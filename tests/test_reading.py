@@ -12,6 +12,7 @@ from automl.table import cells
 from automl.table.kinds import decide_kind
 from automl.table.read import read_table
 from automl.table.schema import ColumnSpec, DataWarning, Schema
+from automl.table.write import write_csv
 
 CLEAN = "id,name,price\n007,Zo\u00eb,1.5\n008,Al,2.25\n009,Bo,\n"
 ROWS = [["007", "Zo\u00eb", "1.5"], ["008", "Al", "2.25"], ["009", "Bo", ""]]
@@ -99,6 +100,29 @@ def test_a_broken_file_gets_a_message(tmp_path, raw, name, message):
 )
 def test_numbers_as_people_write_them(texts, expected):
     assert cells.parse_numbers(texts, ".").tolist() == expected
+
+
+def test_a_cell_or_a_sheet_past_its_limit_is_refused(tmp_path):
+    from openpyxl import Workbook
+
+    assert len(read_bytes(tmp_path, b"a,b\n1,%s\n" % (b"x" * 10**6))["b"][0]) == 10**6
+    with pytest.raises(InputError, match="a cell of 'b' has 1,000,001 bytes"):
+        read_bytes(tmp_path, b"a,b\n1,x%s\n" % (b"x" * 10**6))
+    with pytest.raises(InputError, match="limit"):
+        read_bytes(tmp_path, b"a,b\n1,%s\n" % (b"x" * 10**7))
+    book = Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "a", "stray"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match="reaches to XFD1048576"):
+        read_table(tmp_path / "far.xlsx")
+
+
+def test_written_cells_are_read_back_as_they_were(tmp_path):
+    ids = ["007", "1234567890123456789", 'a "b", c', "two\nlines"]
+    for rows in (2, 4):
+        write_csv(tmp_path / "out.csv", pd.DataFrame({"id, no": ids[:rows], "y": 0.1}))
+        back = read_table(tmp_path / "out.csv")
+        assert back.to_dict("list") == {"id, no": ids[:rows], "y": ["0.1"] * rows}
 
 
 def test_an_archive_that_grows_without_end_is_refused(tmp_path):

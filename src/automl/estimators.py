@@ -4,6 +4,7 @@ import inspect
 import re
 import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -130,7 +131,9 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         clock = Clock(settings.seconds, started)
         with ExitStack() as stack:
             stack.enter_context(plugins.registered(None, own_metric))
-            scratch = None if settings.study else stack.enter_context(tempfile.TemporaryDirectory())
+            # Windows does not remove a file that is still mapped.
+            temporary = partial(tempfile.TemporaryDirectory, ignore_cleanup_errors=True)
+            scratch = None if settings.study else stack.enter_context(temporary())
             workers = stack.enter_context(closing(_workers(settings, client)))
             progress = stack.enter_context(Progress(clock, not verbose, _in_keywords))
             folder = StudyFolder(Path(scratch, "study")) if scratch else None

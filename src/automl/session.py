@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import pyarrow
-
-from automl import gpu, plugins
+from automl import gpu, memory, plugins
 from automl.clock import Clock
 from automl.explain.findings import Finding, find
 from automl.prepare.embed import EmbeddingLimits
@@ -24,9 +22,9 @@ from automl.task.files import Frames, read_frames
 from automl.task.plan import Plan, make_plan
 from automl.task.task import Judge
 from automl.workers import resources
-from automl.workers.bench import Supplies
 from automl.workers.crew import Crew
 from automl.workers.protocol import Workers
+from automl.workers.supplies import Supplies
 
 _CHECKED_COLUMNS = 200
 
@@ -92,8 +90,6 @@ class Request:
         half_way = (self.clock.started + self.clock.deadline) / 2
         limits = EmbeddingLimits(cache, half_way, resources.cores(self.settings), self._device)
         plan = make_plan(self.frames or read_frames(self.settings), self.settings, limits)
-        # The files' text is no longer needed, but Arrow would keep its pages for later use.
-        pyarrow.default_memory_pool().release_unused()
         roles = ("train", "labels", "test", "sample")
         if named := [f"{role} {path}" for role in roles if (path := getattr(self.settings, role))]:
             self.progress.note("Files: " + ", ".join(named))
@@ -127,8 +123,11 @@ class Request:
         share = start.affordable_share(task, self.clock, len(self.workers.slots()))
         unseen = {name: rows.table for name, rows in plan.unseen.items()}
         supplies = Supplies(task, unseen, self.plugin_source, self._device, share)
+        supplies.save(file := folder.scratch / "table")
+        plan.share_mapped_numbers()
+        memory.give_back()
         costs = Costs(task, measured=self.clock.budget is not None)
-        costs.fit_bytes = self.workers.share(supplies, folder.scratch, note).fit_bytes
+        costs.fit_bytes = self.workers.share(supplies, file, note).fit_bytes
         costs.share = min(share, start.share_in_memory(task, costs.fit_bytes))
         if costs.share < 1:
             limit = "the budget" if costs.share == share else "the memory"

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from automl import memory
 from automl.arrays import Array
 from automl.features.cache import BlockCache
 from automl.features.matrix import Block, Node, compact, encode
@@ -49,6 +50,7 @@ class Fold:
         """Blocks that fill the cache by themselves would not last until the next fit anyway."""
         if size > self._cache.capacity:
             self._cache.clear()
+            memory.give_back()
 
     def lenders(self) -> Array:
         """(inner folds, inner folds): whether the row's fold may learn from the column's."""

@@ -9,7 +9,7 @@ from automl.task.task import Task
 from automl.trial.candidate import Candidate
 from automl.trial.recipe import Recipe
 
-GROWTHS = (16, 11, 8, 5.6, 4, 2.8, 2, 1.4, 1)
+GROWTHS = tuple(2 ** (step / 4) for step in range(16, -1, -1))
 """A member that was searched on a share of the rows is refitted on this many times as many."""
 
 _REFIT_ROUNDS = 1.1

@@ -51,7 +51,8 @@ class MLPModel(Model):
         """All the numbers, the periodic ones, and each level's row in the table of embeddings."""
         numbers, limits = self.flatten.numbers(matrix), self.flatten.limits
         starts = np.cumsum(limits + 1) - limits - 1
-        return numbers, numbers[:, self.periodic], inputs.capped(matrix.codes, limits) + starts
+        levels = inputs.capped(matrix.codes, limits) + starts
+        return numbers, numbers.take(self.periodic, axis=1), levels
 
     def cut(self, rounds: int) -> Self:
         return replace(self, rounds=[rounds], weights=[self.weights[self.rounds.index(rounds)]])

@@ -33,7 +33,7 @@ FIXED_KEYS = ("rounds", "seed")
 """What an enqueued recipe may set besides its parameters."""
 
 _COLUMN_PARAMETERS = 30
-"""Storage costs half a millisecond a parameter, and the dashboard stalls at hundreds."""
+"""The dashboard stalls when trials have hundreds."""
 
 _KEEP = (1.0, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.02)
 KEPT_COLUMNS = 200

@@ -3,7 +3,9 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from automl.arrays import Array
@@ -59,6 +61,18 @@ class Plan:
     hint: Hint | None
     read_columns: list[str]
     """Those of `train` that no step of the preparation made."""
+
+    def share_mapped_numbers(self) -> None:
+        """Where the table has moved its numbers to a file, `train` lets go of its own too."""
+        mapped = {
+            name: column.values
+            for name, column in self.task.table.columns.items()
+            if isinstance(column.values, np.memmap) and self.kinds[name] == "number"
+        }
+        if mapped:
+            own = dict[Any, Any](self.train.items())
+            own |= {n: np.asarray(each) for n, each in mapped.items() if own[n].dtype == float}
+            self.train = pd.DataFrame(own, self.train.index, copy=False)
 
     @property
     def row_names(self) -> pd.Series:

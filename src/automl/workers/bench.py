@@ -17,31 +17,11 @@ from automl.models.stages import CutShortError
 from automl.packing import pack, unpack
 from automl.table.columns import Table
 from automl.table.variations import Variations
-from automl.task.task import Task
 from automl.trial.fit import FoldFit, Job, fit_fold
 from automl.trial.pipeline import PackedPipeline
+from automl.workers.supplies import Supplies
 
 EFFECTS = "effects"
-
-
-@dataclass
-class Supplies:
-    """What every worker is given once."""
-
-    task: Task
-    unseen: dict[str, Table]
-    plugin_source: str | None = None
-    device: str = gpu.CPU
-    share: float = 1.0
-    """Of each fold's training rows that most fits will use."""
-
-    @property
-    def table_bytes(self) -> int:
-        return sum(table.nbytes for table in (self.task.table, *self.unseen.values()))
-
-    @property
-    def fitted_cells(self) -> int:
-        return round(self.share * len(self.task.table) * len(self.task.profiles))
 
 
 @dataclass

@@ -21,7 +21,7 @@ from automl.workers.resources import Room
 from automl.workers.station import Station, versions
 
 if TYPE_CHECKING:
-    from automl.workers.bench import Supplies
+    from automl.workers.supplies import Supplies
 
 _CONNECTING_SECONDS = 5
 _MOST_WAITING_SECONDS = 60
@@ -65,8 +65,8 @@ class ClusterWorkers:
             return range(sum(self._threads.values()))
         return [*self._lanes] or [_AT_HOME]
 
-    def share(self, supplies: "Supplies", scratch: Path, note: Callable[[str], None]) -> Room:
-        self._supplies, self._scratch, self._note = supplies, scratch, note
+    def share(self, supplies: "Supplies", file: Path, note: Callable[[str], None]) -> Room:
+        self._supplies, self._file, self._note = supplies, file, note
         with ThreadPoolExecutor(len(self._stations)) as pool:
             rooms = [*filter(None, pool.map(self._supply, [*self._stations]))]
         self._is_supplied = True
@@ -193,7 +193,7 @@ class ClusterWorkers:
 
     def _start_at_home(self) -> Room:
         self._note("Warning: the cluster has no worker, so one core of this machine stands in")
-        return self._at_home.share(self._supplies, self._scratch, self._note)
+        return self._at_home.share(self._supplies, self._file, self._note)
 
 
 def _connect(address: str) -> Any:

@@ -8,16 +8,15 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from automl.workers import resources
-from automl.workers.bench import Bench, Supplies
+from automl.workers.bench import Bench
+from automl.workers.supplies import Supplies
 
 
 class InlineWorker:
     def slots(self) -> Sequence[int]:
         return [0]
 
-    def share(
-        self, supplies: Supplies, scratch: Path, note: Callable[[str], None]
-    ) -> resources.Room:
+    def share(self, supplies: Supplies, file: Path, note: Callable[[str], None]) -> resources.Room:
         memory, held = resources.available_memory(), resources.own_bytes()
         room = resources.divide(memory, held, 1, supplies.fitted_cells)
         self._bench, self._threads = Bench(supplies, room.cache_bytes), ThreadpoolController()

@@ -14,7 +14,7 @@ from loky import ProcessPoolExecutor
 from automl.workers import process, resources
 
 if TYPE_CHECKING:
-    from automl.workers.bench import Supplies
+    from automl.workers.supplies import Supplies
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -31,7 +31,7 @@ class LocalWorkers:
         self._asked_memory = memory
         self._not_ours = resources.own_bytes() if memory else 0
         """A notebook's own data does not count against the memory that it grants."""
-        self._loading: tuple[str, int] | None = None
+        self._loading: tuple[Path, int] | None = None
         self._closed = Event()
         self._pids: dict[int, Future[int]] = {}
         self._executors = [self._start(slot) for slot in range(count)]
@@ -40,10 +40,8 @@ class LocalWorkers:
         return range(len(self._executors))
 
     def share(
-        self, supplies: "Supplies", scratch: Path, note: Callable[[str], None]
+        self, supplies: "Supplies", file: Path, note: Callable[[str], None]
     ) -> resources.Room:
-        import joblib
-
         memory, count = self._asked_memory or resources.available_memory(), len(self._executors)
         held = resources.own_bytes() - self._not_ours + supplies.table_bytes
         if self._asked_memory:
@@ -53,9 +51,7 @@ class LocalWorkers:
             note(f"Memory allows {room.workers} of {count} workers (--memory)")
         while len(self._executors) > room.workers:
             self._executors.pop().shutdown(kill_workers=True)
-        path = scratch.resolve() / "table"
-        joblib.dump(supplies, path)
-        self._loading = (str(path), room.cache_bytes)
+        self._loading = (file.resolve(), room.cache_bytes)
         for executor in self._executors:
             executor.submit(process.load, *self._loading)
         limit = self._asked_memory or resources.total_memory()

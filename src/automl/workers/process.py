@@ -7,9 +7,14 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import psutil
+
+from automl import memory
+
+_LONG_JOB = 0.25
 
 _bench: Any = None
 
@@ -46,15 +51,19 @@ def warm_up() -> None:
     gc.enable()
 
 
-def load(path: str, cache_bytes: int) -> None:
-    """Map the shared table read-only."""
-    import joblib
-
+def load(file: Path, cache_bytes: int) -> None:
     from automl.workers.bench import Bench
+    from automl.workers.supplies import Supplies
 
     global _bench
-    _bench = Bench.in_new_process(joblib.load(path, mmap_mode="r"), cache_bytes)
+    _bench = Bench.in_new_process(Supplies.mapped(file), cache_bytes)
 
 
 def call(method: Callable[..., Any], *arguments: Any) -> Any:
-    return method(_bench, *arguments)
+    started = time.time()
+    try:
+        return method(_bench, *arguments)
+    finally:
+        # After a short job, taking the pages again would cost more than they are worth.
+        if time.time() - started > _LONG_JOB:
+            memory.give_back()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from automl.workers.resources import Room
 
 if TYPE_CHECKING:
-    from automl.workers.bench import Supplies
+    from automl.workers.supplies import Supplies
 
 
 class Workers(Protocol):
@@ -17,8 +17,11 @@ class Workers(Protocol):
     def slots(self) -> Sequence[int]:
         """Those that can be used now: at least one. On a cluster they come and go."""
 
-    def share(self, supplies: "Supplies", scratch: Path, note: Callable[[str], None]) -> Room:
-        """Keep as many workers as memory allows, and give each a `Bench` with these supplies."""
+    def share(self, supplies: "Supplies", file: Path, note: Callable[[str], None]) -> Room:
+        """Keep as many workers as memory allows, and give each a `Bench` with these supplies.
+
+        They have been saved as `file`.
+        """
 
     def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """The future is cancelled, or never ends, if the slot goes away."""

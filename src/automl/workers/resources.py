@@ -37,7 +37,7 @@ def cores(settings: Settings) -> int:
 
 
 def own_bytes() -> int:
-    return int(psutil.Process().memory_info().rss)
+    return private_bytes(psutil.Process().memory_info())
 
 
 def private_bytes(usage: Any) -> int:

@@ -22,7 +22,7 @@ from automl.workers.local import LocalWorkers
 from automl.workers.resources import Room
 
 if TYPE_CHECKING:
-    from automl.workers.bench import Supplies
+    from automl.workers.supplies import Supplies
 
 _MUST_MATCH = "automl distributed numpy scipy scikit-learn lightgbm catboost xgboost xgboost-cpu"
 
@@ -47,14 +47,15 @@ class Station:
         # Dask's nanny makes workers daemons, which may have no children. Ours exit with it.
         multiprocessing.current_process().daemon = False
         folder = TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True)
-        self._folder = Path(owned.enter_context(folder))
+        self._file = Path(owned.enter_context(folder), "table")
         self._local = LocalWorkers(worker.state.nthreads, worker.memory_manager.memory_limit)
         owned.callback(self._local.close)
         self._generations = [0 for _ in self._local.slots()]
         self._lock = Lock()
 
     def share(self, supplies: "Supplies") -> Room:
-        return self._local.share(supplies, self._folder, lambda _: None)
+        supplies.save(self._file)
+        return self._local.share(supplies, self._file, lambda _: None)
 
     def renew(self, lane: int, generation: int) -> None:
         """Tasks may arrive in any order, so each says how often its lane has been restarted."""
