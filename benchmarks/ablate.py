@@ -12,6 +12,7 @@ from automl.ensemble import combine
 from automl.models.family import Choice
 from automl.search import moves, pruner, sampler, space
 from automl.search.portfolio import PORTFOLIO
+from automl.search.pricing import Idea
 from automl.trial.recipe import FOUND_SORTS
 
 
@@ -45,9 +46,7 @@ def search():
                 # The sampler repeats no point, so one hyperparameter moves by a hair.
                 name = next(key for key, value in point.items() if isinstance(value, float))
                 point[name] *= random.uniform(0.9, 1)
-                yield sampler.Idea(
-                    self.space.completed(point["model"], point), "again", entry.share
-                )
+                yield Idea(self.space.completed(point["model"], point), "again", entry.share)
 
     sampler.PortfolioSampler._moves = again
     pruning()
@@ -78,7 +77,7 @@ def _sampled_by(optuna_sampler):
                 for name in self.space.dimensions(family)
             }
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
-            yield sampler.Idea(self.space.completed(family, point), "sampled", 0.15)
+            yield Idea(self.space.completed(family, point), "sampled", 0.15)
 
     sampler.PortfolioSampler.ideas = ideas
 

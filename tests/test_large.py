@@ -9,7 +9,8 @@ from test_ensemble import candidates
 from automl import AutoClassifier
 from automl.prepare import preparer
 from automl.search.costs import Costs
-from automl.search.sampler import PortfolioSampler, Purse
+from automl.search.pricing import Purse
+from automl.search.sampler import PortfolioSampler
 from automl.search.space import Space
 from automl.search.standings import Standings
 from automl.settings import Settings

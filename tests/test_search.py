@@ -11,8 +11,9 @@ from test_ensemble import candidates, judge_of
 
 from automl.models import FAMILIES
 from automl.search.costs import Costs
+from automl.search.pricing import Purse
 from automl.search.pruner import PairedPruner
-from automl.search.sampler import PortfolioSampler, Purse
+from automl.search.sampler import PortfolioSampler
 from automl.search.space import Sketch, Space
 from automl.search.standings import Standings
 from automl.settings import Settings

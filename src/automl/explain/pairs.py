@@ -10,7 +10,8 @@ from automl.explain.choices import concerns
 from automl.features.treatments import DROP
 from automl.models import FAMILIES
 from automl.search.costs import Costs
-from automl.search.sampler import Idea, PortfolioSampler, Purse
+from automl.search.pricing import Idea, Purse
+from automl.search.sampler import PortfolioSampler
 from automl.search.space import Point, Space
 from automl.search.standings import Standings
 from automl.settings import Settings
@@ -53,7 +54,7 @@ class PairSampler(PortfolioSampler):
         family, changes = base["model"], self._changes(base)
         declared = sum(name.startswith("feature.") for name, _ in changes)
         fits = (1 + max(declared, min(len(changes), _FIRST_ROUND))) * self.space.task.folds.count
-        base = self.hastened(base, 0.7 * purse.total / fits)
+        base = self.pricer.hastened(base, 0.7 * purse.total / fits)
         is_scored = any(each.point == base and each.fold_scores for each in self.records.values())
         if not (self.is_new(base) or is_scored):
             # It was pruned, so it has no scores to pair with. A near copy can be fitted.

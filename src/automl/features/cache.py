@@ -15,12 +15,12 @@ class BlockCache:
     """Forgets the least recently used entries first."""
 
     def __init__(self, capacity: int) -> None:
-        self.capacity = self._room = capacity
+        self._capacity = self._room = capacity
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
 
     def clear(self) -> None:
         self._entries.clear()
-        self._room = self.capacity
+        self._room = self._capacity
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         value: T
@@ -30,7 +30,7 @@ class BlockCache:
             return value
         value = compute()
         size = _ENTRY_BYTES + sum(map(size_of, value if isinstance(value, list) else [value]))
-        if size > self.capacity:
+        if size > self._capacity:
             return value
         self._entries[key] = (value, size)
         self._room -= size

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from automl import memory
 from automl.arrays import Array
 from automl.features.cache import BlockCache
 from automl.features.matrix import Block, Node, compact, encode
@@ -18,9 +17,12 @@ _MOST_SIGNALS = 8
 
 
 class Fold:
-    def __init__(self, task: Task, number: int, cache: BlockCache, share: float = 1.0) -> None:
+    def __init__(
+        self, task: Task, number: int, cache: BlockCache, share: float = 1.0, usual: float = 1.0
+    ) -> None:
+        """It has `share` of the fold's training rows, where most fits have the `usual` share."""
         rows = task.folds.sample_of_train_rows(number, share)
-        self._key, self._cache = (number, share), cache
+        self._key, self._cache, self._is_outsized = (number, share), cache, share > 1.5 * usual
         self.profiles, self.seed, self.loss = task.profiles, task.seed, task.loss
         self.places = task.places
         self.classes = len(task.target.classes)
@@ -46,11 +48,10 @@ class Fold:
         train = encode(encoder, self.train) if train is None else compact(train)
         return Block(encoder, train, encode(encoder, self.valid) if len(self.valid) else None)
 
-    def make_room(self, size: int) -> None:
-        """Blocks that fill the cache by themselves would not last until the next fit anyway."""
-        if size > self._cache.capacity:
+    def make_room(self) -> None:
+        """Empties the cache for a one-off fit on many more rows than it was sized for."""
+        if self._is_outsized:
             self._cache.clear()
-            memory.give_back()
 
     def lenders(self) -> Array:
         """(inner folds, inner folds): whether the row's fold may learn from the column's."""

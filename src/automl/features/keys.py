@@ -7,6 +7,7 @@ more key, and a saved model holds none of the training table's texts.
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from xxhash import xxh3_64_intdigest
 
 from automl.arrays import Array
@@ -92,8 +93,9 @@ class Grouping:
 
     @classmethod
     def of(cls, source: Node, train: Table) -> "Grouping":
-        known, codes, counts = np.unique(source(train), return_inverse=True, return_counts=True)
-        return cls(source, known, codes.astype(np.int32), counts)
+        # Hashing the rows and sorting only the levels is several times quicker than `np.unique`.
+        codes, known = pd.factorize(source(train), sort=True)
+        return cls(source, known, codes.astype(np.int32), np.bincount(codes))
 
     @property
     def nbytes(self) -> int:

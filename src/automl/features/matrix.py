@@ -65,10 +65,6 @@ class Matrix:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    @property
-    def nbytes(self) -> int:
-        return self.numbers.nbytes + self.codes.nbytes + size_of(self.sparse)
-
     def take(self, rows: Array | slice) -> "Matrix":
         wide = None if self.sparse is None else self.sparse[rows]
         return Matrix(self.numbers[rows], self.codes[rows], wide)

@@ -154,7 +154,8 @@ def number_blocks(
         return [block for each in groups for block in encode_levels(fold, each, encodings, dense)]
     if encoding == "flag":
         gappy = _cleaned(fold, columns, [step for step in cleaning if step not in _FILLS])
-        places = np.flatnonzero(np.isnan(gappy(fold.train)).any(axis=0))
+        by_chunk = [np.isnan(gappy(rows)).any(axis=0) for rows in fold.train.chunks()]
+        places = np.flatnonzero(np.any(by_chunk, axis=0))
         return [fold.block(GapFlags(gappy, places))] if len(places) else []
     return [fold.block(encoded(fold, _cleaned(fold, columns, cleaning), encoding, dense))]
 

@@ -12,8 +12,8 @@ from automl.table.profile import Profile
 from automl.task.task import Task
 from automl.trial.recipe import FOUND_SORTS, Recipe
 
-BYTES_A_CELL = 10
-"""A fit holds its matrix twice in float32, and once more as bins."""
+BYTES_A_CELL = 12
+"""A fit holds its matrix twice in float32, and then its bins or what is being encoded."""
 
 _REMEMBERED = 5
 _FEATURE_SECONDS_A_CELL = 1.2e-7

@@ -14,8 +14,8 @@ from automl.arrays import Array
 from automl.clock import Clock
 from automl.search.history import TOO_SLOW, TOO_SLOW_TO_PREDICT, Record
 from automl.search.ledger import Ledger
+from automl.search.pricing import Purse
 from automl.search.race import Race
-from automl.search.sampler import Purse
 from automl.search.standings import Standings
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate

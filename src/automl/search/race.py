@@ -7,7 +7,7 @@ import numpy as np
 from optuna import Trial
 
 from automl.arrays import Array
-from automl.search.sampler import Proposal
+from automl.search.pricing import Proposal
 from automl.search.standings import Standings
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate

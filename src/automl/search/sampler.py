@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -19,62 +18,24 @@ from automl.search.costs import Costs
 from automl.search.history import Record
 from automl.search.moves import MOVES, Mover
 from automl.search.portfolio import PORTFOLIO, Entry
+from automl.search.pricing import Idea, Pricer, Proposal, Purse
 from automl.search.space import FIXED_KEYS, Point, Sketch, Space
 from automl.search.standings import LAVISH, PROMOTE, REFINE, Standings
 from automl.settings import Settings
-from automl.trial.recipe import Recipe
 
 _ENQUEUED = "enqueued"
 _ATTEMPTS = 40
-_FASTEST_RATE = 0.25
 _MOVE_SHARE = 0.08
 _REFINE_SHARE = 0.12
 _REFINING_FROM = 0.7
 _PROMOTING_FROM = 0.25
 _PROMOTED_SHARE = 0.7
 """Of the time that is left. The rest is for the promoted model to predict the test rows."""
-_PROMOTED_RATE = 0.15
-"""More rows beat a slower rate, until the rate would have to pass this."""
-_PROMOTED_ROWS = (1.0, 0.7, 0.5, 0.35, 0.25, 0.18, 0.12, 0.08, 0.05)
 _PROMOTED = 4
 _TRIAL_OVERHEAD = 0.08
 _MOST_FAILURES = 3
 _REMEMBERED = 600
 _MUCH_MORE = 4
-
-
-@dataclass
-class Purse:
-    """Seconds of one core."""
-
-    total: float
-    """For the whole search."""
-    available: float
-    """The most that one more trial may take."""
-    progress: float
-    """The share of the run that has passed."""
-
-
-@dataclass
-class Idea:
-    point: Point
-    origin: str
-    share: float
-    """The most of the run's time that it may take."""
-    parent: Record | None = None
-    exact: Mapping[str, int] | None = None
-    """For a trial to be run as it stands and in full: its rounds and seed, where it has any."""
-    rows: float | None = None
-    """Its share of the rows, where that is not the usual one."""
-
-
-@dataclass
-class Proposal:
-    record: Record
-    recipe: Recipe
-    allowance: float
-    """Seconds for each fold's learner."""
-    prunable: bool
 
 
 class PortfolioSampler(BaseSampler):
@@ -84,7 +45,7 @@ class PortfolioSampler(BaseSampler):
         self.space, self.costs, self._families = space, costs, families
         self._named = bool(settings.models)
         """Families that the user named are tried even if they cannot pay their way."""
-        self._folds = space.task.folds.count
+        self.pricer = Pricer(space, costs, tries_any=self._named)
         self.records: dict[int, Record] = {}
         self._seen: set[int] = set()
         self._started: set[str] = set()
@@ -140,7 +101,9 @@ class PortfolioSampler(BaseSampler):
             self._note_start(record)
         spent = record.seconds
         if is_recent or not self.costs.measured:
-            recipe = self._recipe(self.space.completed(record.family, record.point), record.share)
+            recipe = self.pricer.recipe(
+                self.space.completed(record.family, record.point), record.share
+            )
             self.costs.learn(record, recipe)
             spent = spent if self.costs.measured else record.folds * self.costs.fold(recipe)
         record.price = _TRIAL_OVERHEAD + spent
@@ -154,7 +117,7 @@ class PortfolioSampler(BaseSampler):
         """A new trial that the purse can pay for. The first one is proposed whatever it costs."""
         random = np.random.default_rng([self.space.task.seed, number])
         for idea in self.ideas(standings, purse, random):
-            proposal = self._afford(number, idea, purse, is_first)
+            proposal = self.pricer.afford(number, idea, purse, is_first)
             if proposal and _key(proposal.record) not in self._seen:
                 self._note_start(proposal.record)
                 self._proposed = proposal.record.point
@@ -168,11 +131,6 @@ class PortfolioSampler(BaseSampler):
         self._seen.add(_key(record))
         origin = record.origin
         self._started.add(f"{origin} {record.parent}" if origin in LAVISH else origin)
-
-    def _recipe(self, point: Point, rows: float | None = None) -> Recipe:
-        recipe = self.space.recipe(point)
-        recipe.share = rows or self.costs.share
-        return recipe
 
     def ideas(
         self, standings: Standings, purse: Purse, random: np.random.Generator
@@ -249,21 +207,9 @@ class PortfolioSampler(BaseSampler):
             if f"{PROMOTE} {parent.number}" in self._started or not self._is_open(parent.family):
                 continue
             point = self.space.completed(parent.family, parent.point)
-            most = self.costs.most_share(self._recipe(point))
-            for rows in (each for each in _PROMOTED_ROWS if 2 * parent.share <= each <= most):
-                if quick := self._within(point, rows, seconds):
-                    yield Idea(quick, PROMOTE, seconds / purse.total, parent, rows=rows)
-                    break
-
-    def _within(self, point: Point, rows: float, seconds: float) -> Point | None:
-        """At a rate that ends on these rows in time, if that is not too high a one."""
-        family, recipe = FAMILIES[point["model"]], self._recipe(point, rows)
-        # More rows go on paying for more rounds.
-        seconds = (seconds - self.costs.features(recipe)) * (self.costs.share / rows) ** 0.2
-        quick, rate = self.hastened(point, seconds, rows), f"{family.name}.{family.rate}"
-        is_calm = not family.rate or quick[rate] <= max(_PROMOTED_RATE, point[rate])
-        is_in_time = self.costs.learner(self._recipe(quick, rows)) < 1.05 * seconds
-        return quick if is_calm and is_in_time else None
+            if affordable := self.pricer.with_most_rows(point, 2 * parent.share, seconds):
+                point, rows = affordable
+                yield Idea(point, PROMOTE, seconds / purse.total, parent, rows=rows)
 
     def _parent(self, best: Record, standings: Standings, random: np.random.Generator) -> Record:
         """A family's best, or one of its members in the blend."""
@@ -276,49 +222,6 @@ class PortfolioSampler(BaseSampler):
         weights[best.number] = weights.get(best.number, 0) + sum(weights.values()) / 2 + 0.01
         chances = np.array([*weights.values()])
         return self.records[[*weights][random.choice(len(weights), p=chances / chances.sum())]]
-
-    def _afford(self, number: int, idea: Idea, purse: Purse, is_first: bool) -> Proposal | None:
-        point, costs, parent = idea.point, self.costs, idea.parent
-        family, recipe = FAMILIES[point["model"]], self._recipe(point, idea.rows)
-        if not (self._named or idea.exact is not None or family.suits(costs.shape(recipe))):
-            return None
-        if costs.most_share(recipe) < recipe.share and not is_first:
-            return None
-        wanted = max(idea.share * purse.total, 1.2 * parent.price if parent else 0)
-        featuring = costs.features(recipe)
-        ceiling = purse.available / self._folds - featuring
-        allowance = min(wanted / self._folds - featuring, ceiling)
-        if (
-            idea.exact is None
-            and (point := self.hastened(point, allowance, idea.rows)) != idea.point
-        ):
-            rate = f"{family.name}.{family.rate}"
-            # Too fast a child cannot be compared with its parent.
-            if parent and point[rate] > parent.point[rate] * (0.6 if idea.origin == REFINE else 2):
-                return None
-        recipe, exact = self._recipe(point, idea.rows), idea.exact or {}
-        recipe.seed = exact.get("seed", self.space.task.seed + 1000 * number) % 2**31
-        recipe.rounds = exact.get("rounds") if family.pace(recipe.params) else None
-        # A model that improves in rounds is still of use when it is stopped somewhat early.
-        slack = 2.0 if family.pace(recipe.params) and not recipe.rounds else 1.0
-        if costs.learner(recipe) > slack * allowance and not is_first:
-            return None
-        record = Record(number, point, idea.origin, share=recipe.share, seed=recipe.seed)
-        if parent:
-            changed = [name for name, value in point.items() if parent.point.get(name) != value]
-            record.parent = parent.number
-            record.change = ", ".join(changed[:6]) + ", ..." * (len(changed) > 6)
-        return Proposal(record, recipe, max(0.0, min(1.3 * allowance, ceiling)), idea.exact is None)
-
-    def hastened(self, point: Point, seconds: float, rows: float | None = None) -> Point:
-        """With its learning rate raised, within reason, until a fold's learner takes `seconds`."""
-        family = FAMILIES[point["model"]]
-        excess = self.costs.learner(self._recipe(point, rows)) / max(seconds, 1e-9)
-        if family.rate is None or excess <= 1:
-            return point
-        name = f"{family.name}.{family.rate}"
-        rate = min(point[name] * excess, max(_FASTEST_RATE, point[name]))
-        return self.space.completed(family.name, point | {name: rate})
 
 
 def _key(record: Record) -> int:

@@ -63,16 +63,12 @@ class Plan:
     """Those of `train` that no step of the preparation made."""
 
     def share_mapped_numbers(self) -> None:
-        """Where the table has moved its numbers to a file, `train` lets go of its own too."""
-        mapped = {
-            name: column.values
-            for name, column in self.task.table.columns.items()
-            if isinstance(column.values, np.memmap) and self.kinds[name] == "number"
-        }
-        if mapped:
-            own = dict[Any, Any](self.train.items())
-            own |= {n: np.asarray(each) for n, each in mapped.items() if own[n].dtype == float}
-            self.train = pd.DataFrame(own, self.train.index, copy=False)
+        """Where a table has moved its numbers to a file, its frame lets go of its own too."""
+        numbers = {name for name, kind in self.kinds.items() if kind == "number"}
+        numbers -= set(self.roles.values())
+        self.train = _with_mapped(self.train, self.task.table, numbers)
+        for rows in self.unseen.values():
+            rows.frame = _with_mapped(rows.frame, rows.table, numbers)
 
     @property
     def row_names(self) -> pd.Series:
@@ -80,6 +76,17 @@ class Plan:
         if self.roles.get("id") in self.train:
             return self.train[self.roles["id"]]
         return pd.Series(self.train.index + 1, name="row")
+
+
+def _with_mapped(frame: pd.DataFrame, table: Table, names: set[str]) -> pd.DataFrame:
+    mapped = {
+        name: np.asarray(column.values)
+        for name, column in table.columns.items()
+        if name in names and name in frame and isinstance(column.values, np.memmap)
+    }
+    if not mapped:
+        return frame
+    return pd.DataFrame(dict[Any, Any](frame.items()) | mapped, frame.index, copy=False)
 
 
 def make_plan(frames: Frames, settings: Settings, limits: EmbeddingLimits | None = None) -> Plan:

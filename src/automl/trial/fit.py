@@ -101,10 +101,11 @@ def fit_fold(task: Task, fold: Fold, job: Job, device: str = CPU) -> FoldFit:
 
 def _matrices(fold: Fold, recipe: Recipe) -> tuple[list[tuple[Node, bytes]], Matrix, Matrix]:
     """Each block's encoder, also as packed; then the training rows and the validation rows."""
+    fold.make_room()
     blocks = [block for block in recipe_blocks(fold, recipe) if block.train.shape[1]]
     if not blocks:
         raise ValueError("the recipe leaves no features")
-    fold.make_room(sum(block.nbytes for block in blocks))
+    fold.make_room()
     train = Matrix.of((block.train for block in blocks), len(fold.train))
     valid = Matrix.of((block.valid for block in blocks if len(fold.valid)), len(fold.valid))
     return [(block.encoder, block.packed) for block in blocks], train, valid

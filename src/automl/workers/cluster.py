@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from threading import Event, Thread
@@ -48,7 +48,6 @@ class ClusterWorkers:
         self._stations: dict[str, Any] = {}
         self._lanes: dict[int, _Lane] = {}
         self._numbers, self._closed = count(), Event()
-        self._outstanding: set[Future[Any]] = set()
         self._home: LocalWorkers | None = None
         try:
             self._threads = self._await_workers()
@@ -75,33 +74,39 @@ class ClusterWorkers:
         return min(rooms, key=lambda room: room.fit_bytes) if rooms else self._start_at_home()
 
     def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        if slot != _AT_HOME:
-            return self._on_lane(slot, Station.call, method, *arguments)
-        if self._home is None:
-            self._start_at_home()
-        return self._at_home.submit(0, method, *arguments)
+        if slot == _AT_HOME:
+            if self._home is None:
+                self._start_at_home()
+            return self._at_home.submit(0, method, *arguments)
+        future: Future[Any] = Future()
+        if lane := self._lanes.get(slot):
+            job = (replace(lane), future, method, *arguments)
+            Thread(target=self._deliver, args=job, daemon=True).start()
+        return future
 
     def restart(self, slot: int) -> None:
         if slot == _AT_HOME:
             self._at_home.restart(0)
         elif lane := self._lanes.get(slot):
             lane.generation += 1
-            self._on_lane(slot, Station.renew)
+            # This fails only when the scheduler is gone, which `_watch` is about to find.
+            with suppress(Exception):
+                distributed.fire_and_forget(self._on_lane(lane, Station.renew))
 
     def close(self) -> None:
         self._closed.set()
+        stations, self._stations, self._lanes = self._stations, {}, {}
         if self._home:
             self._home.close()
-        # If this fails the cluster is gone, or will drop the stations when we disconnect.
+        # If these fail the cluster is gone, or will drop the stations when we disconnect.
         with suppress(Exception):
-            ending = [self._task(a, Station.close, each) for a, each in [*self._stations.items()]]
+            ending = [self._task(at, Station.close, each) for at, each in stations.items()]
             distributed.wait(ending, _CLOSING_SECONDS)
-        for future in [*self._outstanding]:
-            future.cancel()
-        self._stations, self._lanes = {}, {}
-        if self._owns_client:
-            with suppress(TimeoutError):
+        with suppress(Exception):
+            if self._owns_client:
                 self._client.close(_CLOSING_SECONDS)
+            else:
+                self._client.cancel([*stations.values()])
 
     def _await_workers(self) -> dict[str, int]:
         patience = min(_MOST_WAITING_SECONDS, (self._settings.seconds or float("inf")) / 4)
@@ -165,23 +170,29 @@ class ClusterWorkers:
             known = present
 
     def _drop(self, address: str) -> None:
-        if self._stations.pop(address, None) is not None and not self._closed.is_set():
+        if (station := self._stations.pop(address, None)) is not None:
             for slot in [slot for slot, lane in [*self._lanes.items()] if lane.address == address]:
                 self._lanes.pop(slot, None)
             self._note(f"The cluster's worker {address} has left; others take over its fits")
-
-    def _on_lane(self, slot: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        if lane := self._lanes.get(slot):
-            # This fails only when the scheduler is gone, which `_watch` is about to find.
+            # Its tasks, which could run nowhere else, are cancelled with it.
             with suppress(Exception):
-                executor = self._client.get_executor(workers=[lane.address], pure=False)
-                future = executor.submit(
-                    function, lane.station, lane.number, lane.generation, *arguments
-                )
-            self._outstanding.add(future)
-            future.add_done_callback(self._outstanding.discard)
-        return future
+                station.cancel()
+
+    def _on_lane(self, lane: _Lane, function: Callable[..., Any], *arguments: Any) -> Any:
+        place = (lane.station, lane.number, lane.generation)
+        return self._task(lane.address, function, *place, *arguments)
+
+    def _deliver(self, lane: _Lane, future: Future[Any], *job: Any) -> None:
+        """A job's own error comes back as a value, so one that is raised here is the cluster's."""
+        try:
+            result, error = self._on_lane(lane, Station.call, *job).result()
+        except Exception:
+            self._drop(lane.address)
+            return
+        if error is None:
+            future.set_result(result)
+        else:
+            future.set_exception(error)
 
     def _task(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return self._client.submit(function, *arguments, workers=[address], pure=False)

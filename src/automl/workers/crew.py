@@ -77,10 +77,10 @@ class Crew:
     def collect(self, timeout: float = _POLL) -> None:
         """Wait briefly for a job to end, and call back for all that have."""
         firsts = [queue[0].future for queue in self._queues.values() if queue]
-        wait([future for future in firsts if not future.cancelled()], timeout, FIRST_COMPLETED)
+        wait(firsts, timeout, FIRST_COMPLETED)
         present = set(self._workers.slots())
         for slot, queue in [*self._queues.items()]:
-            while queue and queue[0].future.done() and not queue[0].future.cancelled():
+            while queue and queue[0].future.done():
                 self._settle(slot)
             if slot not in present:
                 self._hand_on(slot)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+_THRIFTY = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(8 << 20)}
+"""Left alone, glibc keeps freed arrays of up to 32 MB, which adds a fifth to a large fit's peak."""
 _WATCH_EVERY = 0.1
 _TOLERATED = 0.95
 """Of the memory limit. A fit may go on growing between two looks."""
@@ -73,7 +75,7 @@ class LocalWorkers:
 
     def _start(self, slot: int) -> Any:
         executor = ProcessPoolExecutor(
-            1, initializer=process.start, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, initializer=process.start, initargs=(os.getpid(),), env=_ONE_THREAD | _THRIFTY
         )
         self._pids[slot] = executor.submit(os.getpid)
         executor.submit(process.warm_up)

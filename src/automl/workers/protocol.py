@@ -24,7 +24,7 @@ class Workers(Protocol):
         """
 
     def submit(self, slot: int, method: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """The future is cancelled, or never ends, if the slot goes away."""
+        """The future never ends if the slot goes away."""
 
     def restart(self, slot: int) -> None:
         """End whatever the slot is doing and make it usable again."""

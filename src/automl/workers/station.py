@@ -64,15 +64,21 @@ class Station:
                 self._generations[lane] = generation
                 self._local.restart(lane)
 
-    def call(self, lane: int, generation: int, method: Callable[..., Any], *arguments: Any) -> Any:
+    def call(
+        self, lane: int, generation: int, method: Callable[..., Any], *arguments: Any
+    ) -> tuple[Any, BaseException | None]:
+        """The job's result, or its error."""
         # Waiting here must not keep a task for another lane from its thread.
         secede()
         self.renew(lane, generation)
-        with self._lock:
-            if generation < self._generations[lane]:
-                return None
-            future = self._local.submit(lane, method, *arguments)
-        return future.result()
+        try:
+            with self._lock:
+                if generation < self._generations[lane]:
+                    return None, None
+                future = self._local.submit(lane, method, *arguments)
+            return future.result(), None
+        except Exception as error:
+            return None, error
 
     def close(self) -> None:
         self._finalise()
