@@ -51,6 +51,13 @@ class BatchingStorage:
         self.flush()
         return getattr(self._storage, name)
 
+    def get_all_trials(self, study_id: int, deepcopy: bool = True, states: Any = None) -> Any:
+        """Each `ask` scans for trials that other programs have enqueued, which we never run."""
+        if states == (TrialState.WAITING,):
+            return []
+        self.flush()
+        return self._storage.get_all_trials(study_id, deepcopy, states)
+
     def set_trial_param(
         self, trial_id: int, name: str, value: float, distribution: BaseDistribution
     ) -> None:
