@@ -86,17 +86,23 @@ class Meter(Progress):
         super().__init__(clock, quiet=True)
         self.workers, self.folder, self.marks = workers, folder, []
 
+    def start_live(self, earlier, timeline):
+        self.earlier = len(earlier)
+        self.mark()
+
+    def mark(self):
+        self.marks.append((time.process_time() - self.workers.seconds, self.workers.folds))
+
     def trial_ended(self, record, standings):
         super().trial_ended(record, standings)
-        self.marks.append((time.process_time() - self.workers.seconds, self.workers.folds))
-        if len(self.marks) in (100, 1000, 10_000):
-            seconds, folds = np.subtract(self.marks[-1], self.marks[-WINDOW])
+        self.mark()
+        if (ended := len(self.marks) - 1) in (100, 1000, 10_000):
+            seconds, folds = np.subtract(self.marks[-1], self.marks[-1 - WINDOW])
             files = [path for path in self.folder.rglob("*") if path.is_file()]
             stored = sum(path.stat().st_size for path in files if "study.db" in path.name)
             others = sum(path.stat().st_size for path in files) - stored
             print(
-                f"{len(self.marks)} trials: {1000 * seconds / folds:.1f} ms a fold, "
-                f"{folds / WINDOW:.1f} folds a trial, "
+                f"{self.earlier + ended} trials: {1000 * seconds / folds:.1f} ms a fold, "
                 f"{psutil.Process().memory_info().rss / 1e6:.0f} MB of memory, "
                 f"{stored / 1e6:.0f} MB in study.db and {others / 1e6:.0f} MB in other files",
                 flush=True,

@@ -19,6 +19,7 @@ _CUSTOM_RESAMPLES = 24
 _CUSTOM_CHOICES = 4
 """Choosing a blend asks a user's metric about a hundred times, so few resamples do."""
 _Z95 = 1.96
+_MOST_WIDENING = 1.15
 
 
 @dataclass
@@ -119,7 +120,7 @@ class Selection:
             _decide(judge, combined) if judge.metric.needs_labels else (None, combined)
         )
         score = judge.score(decided)
-        estimate = self._estimate(score - self._optimism(blended), decided)
+        estimate = self._estimate(score, self._optimism(blended), decided)
         return Ensemble(
             self.members, blend, combiner, decision, combined, score, estimate, warnings
         )
@@ -139,13 +140,15 @@ class Selection:
         optimism = float(np.mean(gaps)) if gaps else 0.0
         return optimism if judge.metric.error(optimism) < 0 else 0.0
 
-    def _estimate(self, value: float, decided: Array) -> Estimate:
+    def _estimate(self, score: float, optimism: float, decided: Array) -> Estimate:
         everyone = np.arange(len(self._units))
         resamples = (np.repeat(everyone, draw[self._units]) for draw in self._draws)
         scores = [self._judge.score(decided[rows], rows) for rows in resamples]
         scores = [score for score in scores if np.isfinite(score)]
         margin = _Z95 * float(np.std(scores, ddof=1)) if len(scores) > 1 else 0.0
-        low, high = self._judge.metric.bounds
+        # The correction is itself uncertain, by about its own size.
+        margin = min(float(np.hypot(margin, optimism)), _MOST_WIDENING * margin)
+        value, (low, high) = score - optimism, self._judge.metric.bounds
         return Estimate(value, max(low, value - margin), min(high, value + margin))
 
 

@@ -73,7 +73,8 @@ class DaysBetween:
 
 def varying_parts(fold: Fold, column: str) -> list[str]:
     names = ["year", "month", "day", "day_of_year", "weekday", "hour", "minute_of_day"]
-    values = dict(zip(names, DateParts(column, names)(fold.train).T, strict=True))
+    days = np.unique(fold.train.values(column)) / DAY
+    values = {name: PARTS[name](days) for name in names}
     levels = {name: len(np.unique(each[~np.isnan(each)])) for name, each in values.items()}
     if levels["minute_of_day"] == levels["hour"]:
         del levels["minute_of_day"]

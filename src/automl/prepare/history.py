@@ -25,6 +25,7 @@ from automl.table.schema import Schema
 BASELINE, LEVEL = "history_baseline", "history_level"
 """Columns that a trial may measure the target from, and in units of."""
 
+_CHUNK_ROWS = 30_000
 _FEWEST_FOLDS, _USUAL_FOLDS = 3, 5
 _WINDOWS = {"hour": (3, 24, 168), "day": (7, 28, 91), "week": (4, 13, 52), "month": (3, 6, 12)}
 
@@ -45,7 +46,7 @@ class Series:
     def fit(
         cls, name: str, key: Schema, frame: pd.DataFrame, when: Array, values: Array
     ) -> "Series":
-        known, series = np.unique(row_keys(key, frame), return_inverse=True)
+        series, known = pd.factorize(row_keys(key, frame), sort=True)
         shape, present = (len(known) + 1, int(when.max()) + 1), ~np.isnan(values)
         require_room(*shape)
         cells = (series * shape[1] + when)[present]
@@ -54,7 +55,8 @@ class Series:
         return cls(name, key, known, means.reshape(shape).astype(np.float32))
 
     def rows(self, frame: pd.DataFrame) -> Array:
-        return places_in(self.known, row_keys(self.key, frame))
+        codes, keys = pd.factorize(row_keys(self.key, frame))
+        return places_in(self.known, keys).take(codes)
 
     def at(self, rows: Array, periods: Array, origins: Array) -> Array:
         known = (periods >= 0) & (periods <= origins)
@@ -63,8 +65,9 @@ class Series:
     def mean(self, rows: Array, last: Array, length: Array | int, of: str = "values") -> Array:
         """Over the `length` periods that end with `last`."""
         end, start = np.maximum(last + 1, 0), np.maximum(last + 1 - length, 0)
+        end, start = (each * len(self.values) + rows for each in (end, start))
         total, count = (
-            self._running[k][rows, end] - self._running[k][rows, start] for k in (of, "count")
+            self._running[k].take(end) - self._running[k].take(start) for k in (of, "count")
         )
         return np.asarray(total / np.where(count > 0, count, np.nan))
 
@@ -73,14 +76,20 @@ class Series:
         return np.where(origins >= 0, self._latest[rows, np.maximum(origins, 0)], -1)
 
     def first_event(self, rows: Array, origins: Array) -> Array:
-        first = (self._latest < 0).sum(axis=1)[rows]
+        first = self._first[rows]
         return np.where(first <= origins, first, np.nan)
 
     @cached_property
     def _running(self) -> dict[str, Array]:
-        filled = np.nan_to_num(self.values).astype(np.float64)
-        terms = {"values": filled, "squares": filled**2, "count": ~np.isnan(self.values)}
-        return {key: np.pad(each.cumsum(axis=1), ((0, 0), (1, 0))) for key, each in terms.items()}
+        """Sums by (period, series), the order in which rows tend to come."""
+        values = np.ascontiguousarray(self.values.T)
+        filled = np.nan_to_num(values).astype(np.float64)
+        terms = {"values": filled, "squares": filled**2, "count": ~np.isnan(values)}
+        return {key: np.pad(each.cumsum(axis=0), ((1, 0), (0, 0))) for key, each in terms.items()}
+
+    @cached_property
+    def _first(self) -> Array:
+        return np.asarray((self._latest < 0).sum(axis=1))
 
     @cached_property
     def _latest(self) -> Array:
@@ -115,20 +124,32 @@ class History:
         return pd.DataFrame(dated | {name: values for _, name, values in features})
 
     def features(self, frame: pd.DataFrame, when: Array, origins: Array) -> list[Feature]:
-        with np.errstate(all="ignore"):
-            found = [*self._of_own_series(self.own.rows(frame), when, origins)]
-            for level in self.levels:
-                found += self._of_level(level, level.rows(frame), when, origins)
-            for other in self.others:
-                rows, name = other.rows(frame), other.name
-                found.append(
-                    (name, f"{name}_last", other.at(rows, other.last_event(rows, origins), origins))
-                )
-                found.append((name, f"{name}_mean", other.mean(rows, origins, self.windows[-1])))
-        # One at a time, since a second copy of them all may not fit into memory.
-        for place, (switch, name, values) in enumerate(found):
-            found[place] = switch, name, np.where(np.isfinite(values), values, np.nan)
+        """Worked out in chunks, which stay in the processor's cache."""
+        columns = [when, origins, *(each.rows(frame) for each in (self.own, *self.levels))]
+        found: list[Feature] = []
+        for start in range(0, len(frame), _CHUNK_ROWS):
+            chunk = slice(start, start + _CHUNK_ROWS)
+            with np.errstate(all="ignore"):
+                parts = [*self._of_rows(*(each[chunk] for each in columns))]
+            found = found or [
+                (switch, name, np.empty(len(frame), np.result_type(part, 1.0)))
+                for switch, name, part in parts
+            ]
+            for (*_, whole), (*_, part) in zip(found, parts, strict=True):
+                whole[chunk] = np.where(np.isfinite(part), part, np.nan)
         return found
+
+    def _of_rows(
+        self, when: Array, origins: Array, rows: Array, *by_level: Array
+    ) -> Iterator[Feature]:
+        yield from self._of_own_series(rows, when, origins)
+        for level, its_rows in zip(self.levels, by_level, strict=True):
+            yield from self._of_level(level, its_rows, when, origins)
+        # These have the same key as the target's series, and so the same rows.
+        for other in self.others:
+            name = other.name
+            yield name, f"{name}_last", other.at(rows, other.last_event(rows, origins), origins)
+            yield name, f"{name}_mean", other.mean(rows, origins, self.windows[-1])
 
     def _of_own_series(self, rows: Array, when: Array, origins: Array) -> Iterator[Feature]:
         own, name = self.own, self.own.name

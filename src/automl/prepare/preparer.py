@@ -110,9 +110,10 @@ class Preparer:
         validation = history.plan_validation(
             fitted, self.train, horizon, self._settings.folds, bool(panel.rollup)
         )
-        features = fitted.features(self.train, self.periods(self.train), validation.origins)
-        self._add(fitted, pd.DataFrame({name: values for _, name, values in features}, copy=False))
         self.keep(validation.usable)
+        origins = validation.origins[validation.usable]
+        features = fitted.features(self.train, self.periods(self.train), origins)
+        self._add(fitted, pd.DataFrame({name: values for _, name, values in features}, copy=False))
         switched = defaultdict(list)
         for switch, name, _ in features:
             switched[switch].append(name)

@@ -118,8 +118,12 @@ class PortfolioSampler(BaseSampler):
         random = np.random.default_rng([self.space.task.seed, number])
         for idea in self.ideas(standings, purse, random):
             proposal = self.pricer.afford(number, idea, purse, is_first)
-            if proposal and _key(proposal.record) not in self._seen:
-                self._note_start(proposal.record)
+            if proposal is None:
+                continue
+            # A repeat is noted too, so that it is not priced again for every trial to come.
+            is_new = _key(proposal.record) not in self._seen
+            self._note_start(proposal.record)
+            if is_new:
                 self._proposed = proposal.record.point
                 return proposal
         return None

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -45,7 +44,7 @@ class BatchingStorage:
     def __init__(self, path: Path) -> None:
         self._storage, self._connection = database.open_storage(path), database.connect(path)
         self._rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
-        self._as_json = cache(distribution_to_json)
+        self._as_json: dict[str, str] = {}
 
     def __getattr__(self, name: str) -> Any:
         self.flush()
@@ -61,7 +60,10 @@ class BatchingStorage:
     def set_trial_param(
         self, trial_id: int, name: str, value: float, distribution: BaseDistribution
     ) -> None:
-        self._rows[_PARAMETER].append((trial_id, name, value, self._as_json(distribution)))
+        """A name has one distribution throughout a run."""
+        if name not in self._as_json:
+            self._as_json[name] = distribution_to_json(distribution)
+        self._rows[_PARAMETER].append((trial_id, name, value, self._as_json[name]))
 
     def set_trial_intermediate_value(self, trial_id: int, step: int, value: float) -> None:
         self._rows[_REPORT].append((trial_id, step, value, "FINITE"))

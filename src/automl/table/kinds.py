@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from automl.arrays import Array, spread_rows
+from automl.arrays import Array, finite, spread_rows
 from automl.declarations import ColumnOptions
 from automl.errors import InputError, listing
 from automl.table import cells, dates
@@ -130,10 +130,13 @@ def _are_numbers(texts: list[str], counts: Array, decimal: str) -> bool:
 
 
 def _numeric_kind(name: str, values: Array) -> ColumnSpec:
+    words, some = name_words(name) or [""], finite(values[:: max(1, len(values) // 500)])
+    # The usual case, which needs no look at the other rows.
+    if "date" not in words and (some % 1 > 0).any() and np.nanmin(some) < np.nanmax(some):
+        return ColumnSpec(name, "number")
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(distinct) + (counts.sum() < len(values)) <= 1:
         return ColumnSpec(name, "constant")
-    words = name_words(name) or [""]
     if "date" in words and dates.SERIALS[0] < distinct[0] and distinct[-1] < dates.SERIALS[1]:
         return ColumnSpec(name, "date", layout=dates.SERIAL)
     if len(distinct) <= 2 or (distinct != np.round(distinct)).any():

@@ -12,6 +12,7 @@ from automl.table.schema import ColumnSpec
 FEW_LEVELS = 30
 SENTINELS = (0, -1, -9, -99, -999, -9999, 99, 999, 9999)
 
+_SAMPLE_ROWS = 250_000
 _PART = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -64,8 +65,14 @@ def _group(spec: ColumnSpec, levels: int, words: float) -> str:
 
 def _profile_values(spec: ColumnSpec, table: Table) -> Profile:
     values = table.values(spec.name)
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    has_gaps = bool(counts.sum() < len(values))
+    gaps = np.isnan(values)
+    has_gaps = bool(gaps.any())
+    filled = values[~gaps] if has_gaps else values
+    sample = filled[:: len(filled) // _SAMPLE_ROWS or 1]
+    if len(sample) < len(filled):
+        # A sample may miss the rare values of a column that is mostly one.
+        sample = np.append(sample, [filled.min(), filled.max()])
+    distinct, counts = np.unique(sample, return_counts=True)
     if spec.kind == "date":
         return Profile(spec.name, "dates", len(distinct), has_gaps)
     if len(distinct) <= 2:
