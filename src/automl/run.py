@@ -1,6 +1,7 @@
 """The outline of a run: read and plan, search, combine, save, report."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -36,11 +37,12 @@ def run(request: Request, searches: bool = True) -> results.Result:
         finisher = Finisher(session, clock, wanted, incumbent, lean=row_seconds is not None)
 
         limits = Limits(clock, settings.trials, finisher.reserve, row_seconds)
-        standings = _search(request, session, limits, searches)
-
-        selection = Selection(session.judge, standings.candidates, row_seconds)
-        if incumbent and searches and row_seconds is None:
-            _keep_if_better(request, session, selection, incumbent)
+        search = _start_search(request, session, limits)
+        select = partial(_select, request, session, row_seconds, incumbent if searches else None)
+        selection = select(search.run() if searches else search.standings)
+        finisher.deliver(selection)
+        if searches and not settings.trials:
+            selection = _use_spare_time(request, session, search, finisher, select) or selection
         result = _finish(request, session, selection, finisher)
         results.save(result)
 
@@ -57,39 +59,72 @@ def fit_pairs(request: Request, column: str | None) -> int:
     """Adds trials that `explain` lacks to the study, and counts them. The model stays as it is."""
     with request.opened(partial(PairSampler, column=column)) as session:
         earlier = session.ledger.next_number
-        _search(request, session, Limits(request.clock, None, lambda *_: _CLOSING_SECONDS), True)
+        limits = Limits(request.clock, None, lambda *_: _CLOSING_SECONDS)
+        if not _start_search(request, session, limits).run().candidates:
+            raise _nothing_finished(session.ledger.records, request.clock)
     return sum(record.score is not None for record in session.ledger.records[earlier:])
 
 
-def _search(request: Request, session: Session, limits: Limits, searches: bool) -> Standings:
+def _start_search(request: Request, session: Session, limits: Limits) -> Search:
     ledger, progress = session.ledger, request.progress
     for number in ledger.damaged:
         progress.note(f"Warning: the file of trial {number} is damaged, so it is left out")
     progress.start_live(ledger.records, session.folder.summary().get("timeline", []))
-    search = Search(ledger, session.judge, session.crew, limits, progress)
-    standings = search.run() if searches else search.standings
+    return Search(ledger, session.judge, session.crew, limits, progress)
+
+
+def _select(
+    request: Request,
+    session: Session,
+    row_seconds: float | None,
+    incumbent: Incumbent | None,
+    standings: Standings,
+) -> Selection:
+    """The best ensemble of these trials, or the saved one if that validates better."""
     if not standings.candidates:
-        raise _nothing_finished(ledger.records, request.clock)
-    if searches and (unused := search.unused_seconds()):
-        progress.note(f"The search ends {duration(unused)} early: it has no new trial that fits.")
-    progress.stage = "finishing"
-    return standings
-
-
-def _keep_if_better(
-    request: Request, session: Session, selection: Selection, incumbent: Incumbent
-) -> None:
+        raise _nothing_finished(session.ledger.records, request.clock)
+    request.progress.stage = "finishing"
+    selection = Selection(session.judge, standings.candidates, row_seconds)
     error = session.plan.metric.error
-    if error(incumbent.estimate.value) < error(selection.ensemble().estimate.value):
+    if (
+        incumbent
+        and row_seconds is None
+        and error(incumbent.estimate.value) < error(selection.ensemble().estimate.value)
+    ):
         selection.restore(incumbent.members, incumbent.weights, incumbent.estimate)
         request.progress.note("No new ensemble validates better, so the study keeps its members.")
+    session.ledger.protect(member.number for member in selection.members)
+    return selection
+
+
+def _use_spare_time(
+    request: Request,
+    session: Session,
+    search: Search,
+    finisher: Finisher,
+    select: Callable[[Standings], Selection],
+) -> Selection | None:
+    """Finishing often takes less than was kept back for it. Returns any later selection."""
+    delivered = None
+    while finisher.lends_spare_time():
+        earlier, candidates = session.ledger.next_number, search.standings.candidates
+        request.progress.stage = "searching"
+        standings = search.run()
+        if session.ledger.next_number == earlier:
+            early = duration(request.clock.left)
+            request.progress.note(f"The search ends {early} early: it has no new trial that fits.")
+            break
+        if standings.candidates is not candidates and finisher.has_time_for(
+            later := select(standings)
+        ):
+            finisher.deliver(delivered := later)
+    return delivered
 
 
 def _finish(
     request: Request, session: Session, selection: Selection, finisher: Finisher
 ) -> results.Result:
     plan, limit, facts = session.plan, request.settings.max_latency, _facts(request, session)
-    finisher.deliver(selection)
 
     def assemble() -> results.Result:
         return results.assemble(

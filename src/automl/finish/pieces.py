@@ -25,6 +25,7 @@ _CHEAP_REFITS = 0.08
 """Where the one fold has trained on nearly all rows, refits may take this share, or are skipped."""
 _REFIT_WEIGHT = 2
 """A refit counts for this many fold models in its member's average."""
+_LEAST_SPARE, _SPARE_SHARE = 0.7, 0.05
 _LENIENCE = 0.8
 """Seconds past the deadline that are better spent than a member lost."""
 
@@ -72,12 +73,17 @@ class Finisher:
         self._cold_start = 0.0
         """The most that a fold's features have taken: what they take with nothing cached."""
         self._selecting: float | None = None
+        self._spare: float | None = None
+        """The seconds that were left after the last delivery."""
+        self._growth, self._timed_out = 1.0, False
         self.warnings: list[str] = []
 
     def reserve(self, members: Sequence[Candidate], weights: Sequence[float]) -> float:
         """The seconds to keep back from the search."""
         if members and self._selecting is None:
             self._selecting = Selection.seconds(self._judge, members[0].predictions)
+        if self._spare is not None:
+            return max(self._selecting or 0, _MOST_RESERVED * self._spare) + self._closing_seconds()
         self._cold_start = max([self._cold_start, *(each.feature_seconds for each in members)])
         wanted = self._span(self._book.orders(members, weights, GROWTHS[0])) + self._cold_start / 2
         least = self._span([self._book.instead_of_refit(each)[0] for each in members])
@@ -97,13 +103,27 @@ class Finisher:
             combining.result()
         if not self._done:
             raise AutoMLError(f"No member could be saved: {self._failures[0]}. Try `automl blend`.")
-        delivered = {piece.member.number for piece in self._done}
+        delivered = {piece.member.number for piece in self.pieces(selection)}
         if len(delivered) < len(selection.members):
             kept = f"{len(delivered)} of {len(selection.members)} members"
             self.warnings.append(f"there was time to save only {kept}; `automl blend` saves all")
             selection.keep(delivered)
         for number in delivered:
             _share_out([piece for piece in self._done if piece.member.number == number])
+
+    def lends_spare_time(self) -> bool:
+        """After a delivery: whether so much is left that the search should have most of it."""
+        if not self._clock.budget or self._clock.interrupted or self._timed_out:
+            return False
+        self._spare = self._time_left()
+        return self._spare > max(_LEAST_SPARE, _SPARE_SHARE * self._clock.budget)
+
+    def has_time_for(self, selection: Selection) -> bool:
+        """For another delivery, which needs only the pieces that have not been made yet."""
+        is_known = any(piece.member in selection.members for piece in self._done)
+        orders = self._book.orders(selection.members, selection.weights, self._growth)
+        missing = [order for order in orders if order.key not in self._given]
+        return is_known and self._span(missing) < self._time_left()
 
     def pieces(self, selection: Selection) -> list[Piece]:
         """Fold by fold, so that a predictor holds one fold's shared features at a time."""
@@ -118,17 +138,20 @@ class Finisher:
             self.warnings.append("there was no time to predict the test file; `automl blend` will")
         self._queue = self._largest_orders(selection)
         self._owed = {order.key for order in self._queue if order.member.number in self._refits}
+        self._owed -= self._given
         self._feed()
         while self._crew.busy and (self._owed or not self._done or self._time_left() > -_LENIENCE):
             self._crew.collect(0.05)
             self._feed()
+        self._timed_out = self._crew.busy
         self._crew.abandon(restart=False)
 
     def _largest_orders(self, selection: Selection) -> list[Order]:
-        for growth in GROWTHS:
+        for growth in GROWTHS if self._spare is None else [self._growth]:
             orders = self._book.orders(selection.members, selection.weights, growth)
             if self._span(orders) + self._cold_start * growth / 2 < 0.9 * self._time_left():
                 break
+        self._growth = growth
         return orders
 
     def _span(self, orders: Sequence[Order]) -> float:
@@ -140,7 +163,7 @@ class Finisher:
         """For what the coordinator does alone: writing the files, and exiting."""
         cells = (len(self._judge.truth) + self._unseen_rows) * self._task.outputs
         # A lean model is also loaded and timed here.
-        return 0.6 + 5e-7 * cells + 2.0 * self._book.lean
+        return 0.6 + 3e-7 * cells + 2.0 * self._book.lean
 
     def _time_left(self) -> float:
         return self._clock.left - self._closing_seconds()

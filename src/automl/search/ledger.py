@@ -77,6 +77,10 @@ class Ledger(AbstractContextManager["Ledger"]):
         self._last_scores.pop(trial.number, None)
         self._storage.set_trial_state_values(trial._trial_id, record.state, values)
 
+    def protect(self, numbers: Iterable[int]) -> None:
+        """These trials are members of a model that is about to be saved."""
+        self._saved_members.update(numbers)
+
     def discard(self, numbers: Iterable[int]) -> None:
         """Removes these trials' files, but for those that the saved model is made of."""
         for number in set(numbers) - self._saved_members:

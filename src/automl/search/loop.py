@@ -59,13 +59,16 @@ class Search:
         self._races: list[Race] = []
         self._unabsorbed: dict[int, tuple[Record, Candidate | None]] = {}
         self._first_number = ledger.next_number
-        self._total = len(crew) * self._clock.left if self._timed else _UNTIMED_SECONDS
+        self._total = len(crew) * max(self._clock.left, 1) if self._timed else _UNTIMED_SECONDS
         self._failures = 0
         self._out_of_ideas = False
         self.standings, self._reserve = Standings(), 0.0
         self._rank(ledger.candidates)
 
     def run(self) -> Standings:
+        """May be called again, if finishing has left time over."""
+        self._out_of_ideas = False
+        self._set_reserve()
         while not self._is_over():
             for slot in self._crew.free_slots():
                 self._feed(slot)
@@ -84,8 +87,11 @@ class Search:
     def _rank(self, candidates: Sequence[Candidate]) -> None:
         self.standings = standings = Standings.of(self._judge, candidates)
         self._ledger.discard(each.number for each in candidates if each not in standings.candidates)
-        weights = [standings.weights[each.number] for each in standings.members]
-        self._reserve = self._limits.reserve(standings.members, weights)
+        self._set_reserve()
+
+    def _set_reserve(self) -> None:
+        members, weights = self.standings.members, self.standings.weights
+        self._reserve = self._limits.reserve(members, [weights[each.number] for each in members])
 
     def _is_over(self) -> bool:
         hopeless = not self.standings.candidates and self._failures >= _MOST_FAILURES_AT_START
@@ -101,12 +107,6 @@ class Search:
         self._crew.abandon()
         for race in list(self._races):
             self._fail(race, CUT_SHORT)
-
-    def unused_seconds(self) -> float:
-        """After `run`: the time that was left because no trial could be found, if that is much."""
-        unused = self._end - time.time()
-        is_much = self._timed and unused > max(3.0, 0.1 * (self._clock.budget or 0))
-        return unused if is_much and not (self._clock.interrupted or self._limits.trials) else 0.0
 
     def _feed(self, slot: int) -> None:
         warm = self._crew.warm_folds[slot]
