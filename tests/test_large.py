@@ -46,6 +46,12 @@ def test_one_fold_is_scored_and_still_keeps_groups_and_time_apart():
     assert len(plan_of(frame, all_folds=True).task.folds.scored) == 2000
 
 
+def test_one_period_is_resampled_by_its_rows():
+    periods = plan_of(table().assign(month=np.arange(2000) // 200), time="month").task.folds
+    assert np.ptp(periods.times[periods.scored]) == 0
+    assert periods.resampling_units(50).max() == 49
+
+
 def test_a_rare_class_makes_that_fold_larger():
     assert len(plan_of(table().assign(y=np.arange(2000) < 80)).task.folds.scored) == 500
 

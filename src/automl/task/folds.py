@@ -95,7 +95,8 @@ class Folds:
 
     def resampling_units(self, most: int) -> Array:
         """For each scored row, one of at most `most` blocks that are roughly independent."""
-        if self.times is not None:
+        # A single period has no blocks of time, and can be resampled only by its rows.
+        if self.times is not None and np.ptp(self.times[self.scored]):
             return _equal_periods(self.times[self.scored], min(most, 30))
         units = self.scored if self.groups is None else self.groups[self.scored]
         distinct, unit = np.unique(units, return_inverse=True)

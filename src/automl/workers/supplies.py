@@ -10,6 +10,8 @@ from automl.table.columns import Table
 from automl.task.task import Task
 
 _LARGE_BYTES = 50_000_000
+_USUAL_WIDTH = 300
+"""Trials on a wider table keep only about this many of its columns."""
 
 
 @dataclass
@@ -46,4 +48,4 @@ class Supplies:
 
     @property
     def fitted_cells(self) -> int:
-        return round(self.share * len(self.task.table) * len(self.task.profiles))
+        return round(self.share * len(self.task.table) * min(len(self.task.profiles), _USUAL_WIDTH))
