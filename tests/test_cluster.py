@@ -95,7 +95,7 @@ def test_results_equal_the_local_ones_though_a_worker_joins_and_another_dies(
     process.send_signal(signal.SIGCONT)
     printed = process.communicate(timeout=180)[0]
     assert process.returncode == 0, printed
-    assert all(words in printed for words in ("2 cores on 2 workers", "has left", "joins"))
+    assert all(words in printed for words in ("2 cores on 2 of its 2 workers", "has left", "joins"))
     for name in ("oof.csv", "submission.csv"):
         assert (log / name).read_text() == (finished / STUDY / name).read_text()
     assert "cluster" not in json.loads((log / "study.json").read_text())["settings"]

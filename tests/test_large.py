@@ -94,6 +94,14 @@ def test_the_leader_is_promoted_to_as_many_rows_as_memory_allows():
     assert (promoted_share(2), promoted_share(0.6)) == (1, 0.5)
 
 
+def test_a_panels_keys_keep_their_spelling(monkeypatch):
+    monkeypatch.setattr(preparer, "_MANY_CELLS", 0)
+    rows = pd.DataFrame({"code": ["1.10", "2.50"] * 21, "t": np.arange(42) // 2, "y": [3, 90] * 21})
+    test = rows[40:].drop(columns="y")
+    plan = plan_of(rows[:40], test, time="t", metric="rmse", panel={"entity": ["code"]})
+    assert plan.unseen["test"].frame["y_last_1"].tolist() == [3, 90]
+
+
 def test_parsing_early_and_encoding_in_chunks_change_no_result(monkeypatch):
 
     frame = mixed_table(2500).astype("str").fillna("")

@@ -115,6 +115,10 @@ def test_a_cell_or_a_sheet_past_its_limit_is_refused(tmp_path):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(InputError, match="reaches to XFD1048576"):
         read_table(tmp_path / "far.xlsx")
+    book.active["A2"], book.active["XFD1048576"] = 1, None
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(tmp_path / "formatted.xlsx")
+    assert read_table(tmp_path / "formatted.xlsx").shape == (1, 1)
 
 
 def test_written_cells_are_read_back_as_they_were(tmp_path):

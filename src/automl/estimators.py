@@ -1,5 +1,6 @@
 """scikit-learn estimators over the same engine and settings as the command."""
 
+import copy
 import inspect
 import re
 import tempfile
@@ -11,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import optuna
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -81,10 +82,10 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         """A Dask client cannot be copied, so clones share it."""
-        keywords = self.get_params(deep=False)
-        cluster = keywords.pop("cluster")
-        copies = {name: clone(value, safe=False) for name, value in keywords.items()}
-        return type(self)(**copies, cluster=cluster)
+        twin = copy.copy(self)
+        twin.cluster = None
+        cloned: Self = BaseEstimator.__sklearn_clone__(twin)
+        return cloned.set_params(cluster=self.cluster)  # type: ignore[no-any-return]
 
     def __getstate__(self) -> dict[str, Any]:
         return dict(super().__getstate__()) | {"cluster": _address(self.cluster)}

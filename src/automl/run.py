@@ -114,10 +114,9 @@ def _use_spare_time(
             early = duration(request.clock.left)
             request.progress.note(f"The search ends {early} early: it has no new trial that fits.")
             break
-        if standings.candidates is not candidates and finisher.has_time_for(
-            later := select(standings)
-        ):
-            finisher.deliver(delivered := later)
+        if standings.candidates is not candidates:
+            later = select(standings)
+            delivered = later if finisher.deliver_whole(later) else delivered
     return delivered
 
 

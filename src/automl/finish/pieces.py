@@ -96,20 +96,35 @@ class Finisher:
 
     def deliver(self, selection: Selection) -> None:
         """Gets the pieces, and narrows the selection to the members that have any."""
+        delivered = self._make_pieces(selection)
+        if not delivered:
+            raise AutoMLError(f"No member could be saved: {self._failures[0]}. Try `automl blend`.")
+        if len(delivered) < len(selection.members):
+            kept = f"{len(delivered)} of {len(selection.members)} members"
+            self.warnings.append(f"there was time to save only {kept}; `automl blend` saves all")
+            selection.keep(delivered)
+
+    def deliver_whole(self, selection: Selection) -> bool:
+        """For a later selection, which needs only the pieces not yet made, but all its members."""
+        orders = self._book.orders(selection.members, selection.weights, self._growth)
+        missing = [order for order in orders if order.key not in self._given]
+        if self._clock.interrupted or self._span(missing) > self._time_left():
+            return False
+        if is_whole := len(self._make_pieces(selection)) == len(selection.members):
+            self.warnings.clear()
+        return is_whole
+
+    def _make_pieces(self, selection: Selection) -> set[int]:
+        """Returns the trials that have any."""
         with ThreadPoolExecutor(1) as aside:
             # Worked out meanwhile, and remembered by the selection.
             combining = aside.submit(selection.ensemble)
             self._collect(selection)
             combining.result()
-        if not self._done:
-            raise AutoMLError(f"No member could be saved: {self._failures[0]}. Try `automl blend`.")
         delivered = {piece.member.number for piece in self.pieces(selection)}
-        if len(delivered) < len(selection.members):
-            kept = f"{len(delivered)} of {len(selection.members)} members"
-            self.warnings.append(f"there was time to save only {kept}; `automl blend` saves all")
-            selection.keep(delivered)
         for number in delivered:
             _share_out([piece for piece in self._done if piece.member.number == number])
+        return delivered
 
     def lends_spare_time(self) -> bool:
         """After a delivery: whether so much is left that the search should have most of it."""
@@ -117,13 +132,6 @@ class Finisher:
             return False
         self._spare = self._time_left()
         return self._spare > max(_LEAST_SPARE, _SPARE_SHARE * self._clock.budget)
-
-    def has_time_for(self, selection: Selection) -> bool:
-        """For another delivery, which needs only the pieces that have not been made yet."""
-        is_known = any(piece.member in selection.members for piece in self._done)
-        orders = self._book.orders(selection.members, selection.weights, self._growth)
-        missing = [order for order in orders if order.key not in self._given]
-        return is_known and self._span(missing) < self._time_left()
 
     def pieces(self, selection: Selection) -> list[Piece]:
         """Fold by fold, so that a predictor holds one fold's shared features at a time."""
@@ -133,7 +141,7 @@ class Finisher:
     def _collect(self, selection: Selection) -> None:
         """Gets at least one piece, however late, unless all fail."""
         predicting = self._book.predicting_seconds(selection.members[0])
-        if self._clock.interrupted and predicting > self._clock.left / 2:
+        if self._clock.interrupted and not self._done and predicting > self._clock.left / 2:
             self.wanted, self._unseen_rows, self._book.predicted_rows = Wanted([]), 0, 0
             self.warnings.append("there was no time to predict the test file; `automl blend` will")
         self._queue = self._largest_orders(selection)

@@ -49,6 +49,7 @@ class CatBoost(Family):
     rate = "learning_rate"
     losses = tuple(_OBJECTIVES)
     promise = 1.5
+    watches_time_on_gpu = False
     prefers: ClassVar = {"categories": "target"}
     space = {
         "learning_rate": Range(0.005, 0.5, 0.06, log=True),
@@ -117,7 +118,9 @@ def fit_unwatched(booster: Any, train: Any, watched: Any, stages: Stages) -> Non
     if probe:
         losses = next(iter(booster.get_evals_result()["validation"].values()))
         for rounds in (each for each in stages.checkpoints if each <= len(losses)):
-            probe.goes_on(rounds, losses[rounds - 1])
+            if not probe.goes_on(rounds, losses[rounds - 1]):
+                break
+        stages.checkpoints = [*probe.losses]
 
 
 def _pool(matrix: Matrix, labels: Array | None = None, weights: Array | None = None) -> Any:

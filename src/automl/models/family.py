@@ -99,6 +99,8 @@ class Family(ABC):
     """Where a probe stops even though it is still improving."""
     promise: ClassVar[float] = 1.0
     """How much of the search it deserves before any evidence."""
+    watches_time_on_gpu: ClassVar[bool] = True
+    """One that cannot stop there when its time is up uses a GPU only when asked to."""
 
     def runs_on_gpu(self) -> bool:
         """Whether the installed build of its library can. Its model still predicts on a CPU."""

@@ -22,9 +22,7 @@ from automl.trial.candidate import Candidate
 from automl.trial.fit import FoldFit, Job
 from automl.workers.bench import Bench
 from automl.workers.crew import CUT_SHORT, Crew, Ticket
-
-WINDOW = 4
-"""Without a clock, trial n is sampled and pruned on the trials up to n - WINDOW alone."""
+from automl.workers.resources import WINDOW
 
 _UNTIMED_SECONDS = 600.0
 """What a run without a budget sizes its trials for."""

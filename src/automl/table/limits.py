@@ -17,7 +17,8 @@ _MOST_EXPANSION = 200
 """An archive that grows more than this is no ordinary table, and is refused."""
 _ALWAYS_UNPACKED = 200 * 10**6
 _MOST_SHEET_CELLS = 50_000_000
-_SHEET_END = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)><(?!/c>)')
+_STATED_END = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 
 
 def check_unpacked(size: int, packed: int) -> None:
@@ -52,15 +53,25 @@ def check_workbook(raw: bytes) -> None:
         return
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
         check_unpacked(sum(each.file_size for each in archive.infolist()), len(raw))
-        sheets = [name for name in archive.namelist() if name.endswith("/sheet1.xml")]
-        end = _SHEET_END.search(archive.open(sheets[0]).read(5000)) if sheets else None
-    if end:
-        columns = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, end[1], 0)
-        if columns * int(end[2]) > _MOST_SHEET_CELLS:
-            raise ValueError(
-                f"its sheet reaches to {(end[1] + end[2]).decode()}, over the limit of "
-                f"{_MOST_SHEET_CELLS:,} cells. Delete any stray cell, or save it as CSV"
-            )
+        for name in (each for each in archive.namelist() if each.endswith("/sheet1.xml")):
+            # The stated size also covers cells that are only formatted, and are not read.
+            if _area(_STATED_END.findall(archive.open(name).read(5000))) > _MOST_SHEET_CELLS:
+                _check_sheet(_FILLED_CELL.findall(archive.read(name)))
+
+
+def _check_sheet(places: list[tuple[bytes, bytes]]) -> None:
+    if _area(places) > _MOST_SHEET_CELLS:
+        raise ValueError(
+            f"its sheet reaches to {b''.join(places[-1]).decode()}, over the limit of "
+            f"{_MOST_SHEET_CELLS:,} cells. Delete any stray cell, or save it as CSV"
+        )
+
+
+def _area(places: list[tuple[bytes, bytes]]) -> int:
+    """Of the rectangle from A1 that holds these cells, given as letters and a number."""
+    letters = max({each for each, _ in places}, key=lambda each: (len(each), each), default=b"")
+    columns = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+    return columns * max((int(row) for _, row in places), default=0)
 
 
 def check_cells(frame: pd.DataFrame) -> None:

@@ -41,7 +41,9 @@ class Folds:
     @property
     def is_one_sample(self) -> bool:
         """Whether the one fold's model has seen nearly all that a refit would."""
-        return self.count == 1 and not self.forward
+        return (
+            self.count == 1 and not self.forward and len(self.scored) < 0.35 * len(self.assignment)
+        )
 
     @cached_property
     def scored(self) -> Array:

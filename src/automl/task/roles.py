@@ -38,8 +38,11 @@ class Roles:
     @property
     def as_typed(self) -> list[str]:
         """Columns whose spelling may matter: those with a role, declared ones, and keys."""
-        keys = self._sample.keys if self._sample else []
-        return [*self.columns.values(), *self._settings.columns, *keys]
+        settings, panel = self._settings, self._settings.panel
+        keys = [each.on for each in settings.joins] + [each.on for each in settings.aggregates]
+        keys += [panel.entity, *(panel.levels or ())] if panel else []
+        named = [*self.columns.values(), *settings.columns, *(name for key in keys for name in key)]
+        return named + (self._sample.keys if self._sample else [])
 
     def assign_named(self) -> None:
         train, test, target = self._rows.train, self._rows.test, self.columns["target"]

@@ -71,9 +71,10 @@ class Bench:
         return fit_fold(self._task, fold, job)
 
     def _suits_gpu(self, job: Job, fold: Fold) -> bool:
-        is_large = len(fold.train) >= gpu.FEWEST_ROWS
-        is_wanted = self._device == gpu.CUDA or (self._device == gpu.AUTO and is_large)
-        return is_wanted and gpu.has_gpu() and FAMILIES[job.recipe.family].runs_on_gpu()
+        family = FAMILIES[job.recipe.family]
+        pays = len(fold.train) >= gpu.FEWEST_ROWS and family.watches_time_on_gpu
+        is_wanted = self._device == gpu.CUDA or (self._device == gpu.AUTO and pays)
+        return is_wanted and gpu.has_gpu() and family.runs_on_gpu()
 
     def refit(self, job: Job, wanted: Wanted) -> Export:
         return self.export(self.fit(job).pipeline, None, wanted)

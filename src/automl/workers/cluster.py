@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _CONNECTING_SECONDS = 5
 _MOST_WAITING_SECONDS = 60
 _CLOSING_SECONDS = 0.5
+_BYTES_A_SECOND = 10**7
 _LOOK_EVERY = 0.5
 _AT_HOME = -1
 """The slot on this machine, which is used only while the cluster has no worker."""
@@ -49,6 +50,7 @@ class ClusterWorkers:
         self._lanes: dict[int, _Lane] = {}
         self._numbers, self._closed = count(), Event()
         self._home: LocalWorkers | None = None
+        self._patience = min(_MOST_WAITING_SECONDS, (settings.seconds or float("inf")) / 4)
         try:
             self._threads = self._await_workers()
             _require_same_versions("scheduler", lambda: self._client.run_on_scheduler(versions))
@@ -66,10 +68,12 @@ class ClusterWorkers:
 
     def share(self, supplies: "Supplies", file: Path, note: Callable[[str], None]) -> Room:
         self._supplies, self._file, self._note = supplies, file, note
-        with ThreadPoolExecutor(len(self._stations)) as pool:
+        with ThreadPoolExecutor(len(self._threads)) as pool:
             rooms = [*filter(None, pool.map(self._supply, [*self._stations]))]
         self._is_supplied = True
-        note(f"Cluster: {len(self._lanes)} cores on {len(rooms)} workers")
+        note(
+            f"Cluster: {len(self._lanes)} cores on {len(rooms)} of its {len(self._threads)} workers"
+        )
         Thread(target=self._watch, daemon=True).start()
         return min(rooms, key=lambda room: room.fit_bytes) if rooms else self._start_at_home()
 
@@ -109,12 +113,11 @@ class ClusterWorkers:
                 self._client.cancel([*stations.values()])
 
     def _await_workers(self) -> dict[str, int]:
-        patience = min(_MOST_WAITING_SECONDS, (self._settings.seconds or float("inf")) / 4)
         try:
-            self._client.wait_for_workers(1, patience)
+            self._client.wait_for_workers(1, self._patience)
         except TimeoutError as error:
             raise InputError(
-                f"The cluster at {self._settings.cluster} has had no worker for {patience:.0f} s. "
+                f"The cluster has had no worker for {self._patience:.0f} s. "
                 f"Start one with `dask worker {self._settings.cluster}`."
             ) from error
         return dict(self._client.nthreads())
@@ -126,7 +129,8 @@ class ClusterWorkers:
         )
         station = self._task(address, Station, self._settings.device)
         self._stations[address] = station
-        self._await(station, address)
+        with suppress(TimeoutError):
+            self._await(station, address)
         if station.status == "error":
             raise InputError(f"On the cluster's worker {address}: {station.exception()}")
 
@@ -135,10 +139,11 @@ class ClusterWorkers:
         try:
             if address not in self._stations:
                 self._open(address)
-            station = self._stations[address]
+            if (station := self._stations.get(address)) is None:
+                raise TimeoutError("it is busy")
             [table] = self._client.scatter([self._supplies], workers=[address], hash=False)
             sharing = self._task(address, Station.share, station, table)
-            self._await(sharing, address)
+            self._await(sharing, address, self._supplies.table_bytes / _BYTES_A_SECOND)
             room: Room = sharing.result()
         except Exception as error:
             self._stations.pop(address, None)
@@ -148,20 +153,25 @@ class ClusterWorkers:
             self._lanes[next(self._numbers)] = _Lane(address, station, number)
         return room
 
-    def _await(self, future: Any, address: str) -> None:
-        """Dask would wait for ever for a worker that has died."""
+    def _await(self, future: Any, address: str, transfer_seconds: float = 0.0) -> None:
+        """Dask would wait for ever for a worker that has died, or is busy with others' tasks."""
+        limit = time.time() + self._patience + transfer_seconds
         while not future.done():
-            if self._closed.is_set() or address not in self._client.nthreads():
-                raise InputError(f"The cluster's worker {address} has left. Run again.")
+            if self._closed.is_set() or address not in self._present() or time.time() > limit:
+                self._stations.pop(address, None)
+                raise TimeoutError("it is busy, or has left")
             time.sleep(0.05)
+
+    def _present(self) -> set[str]:
+        try:
+            return set(self._client.nthreads())
+        except Exception:
+            return set()
 
     def _watch(self) -> None:
         known = set(self._threads)
         while not self._closed.wait(_LOOK_EVERY):
-            try:
-                present = set(self._client.nthreads())
-            except Exception:
-                present = set()
+            present = self._present()
             for address in known - present:
                 self._drop(address)
             for address in present - known:
@@ -183,12 +193,14 @@ class ClusterWorkers:
         return self._task(lane.address, function, *place, *arguments)
 
     def _deliver(self, lane: _Lane, future: Future[Any], *job: Any) -> None:
-        """A job's own error comes back as a value, so one that is raised here is the cluster's."""
+        """If its worker has left, the future stays open, and the crew hands the job on."""
         try:
             result, error = self._on_lane(lane, Station.call, *job).result()
-        except Exception:
-            self._drop(lane.address)
-            return
+        except Exception as failure:
+            if lane.address not in self._stations or lane.address not in self._present():
+                self._drop(lane.address)
+                return
+            result, error = None, failure
         if error is None:
             future.set_result(result)
         else:

@@ -11,13 +11,18 @@ from loky import cpu_count
 from automl.errors import InputError
 from automl.settings import Settings
 
+WINDOW = 4
+"""Without a clock, trial n is sampled and pruned on the trials up to n - WINDOW alone. So no more
+than this many fits run at once."""
+
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _MB = 2**20
 _PROCESS = 300 * _MB
 """An interpreter with the libraries loaded."""
 _LEAST_CACHE, _LEAST_FIT = 16 * _MB, 64 * _MB
-_BYTES_A_CELL = 32
+_BYTES_A_CELL = 24
 """A table's cell, as encoded and copied in the course of one fit."""
+_FOUND_COLUMNS = 30
 _PLANNED = 0.9
 """Of the limit. The rest is for the coordinator to grow into."""
 
@@ -66,10 +71,11 @@ def require_memory(memory: int, held: int) -> None:
         )
 
 
-def divide(memory: int, held: int, workers: int, cells: int) -> Room:
-    """`held` bytes of the `memory` are taken already, and a usual fit has `cells`."""
-    free, fitting = int(_PLANNED * memory) - held, max(_LEAST_FIT, _BYTES_A_CELL * cells)
+def divide(memory: int, held: int, workers: int, rows: int, columns: int) -> Room:
+    """`held` bytes of the `memory` are taken, and a usual fit has these rows and columns."""
+    fitting = max(_LEAST_FIT, _BYTES_A_CELL * rows * (columns + _FOUND_COLUMNS))
+    free = int(_PLANNED * memory) - held
     count = max(1, min(workers, free // (_PROCESS + fitting)))
     spare = max(_LEAST_FIT, free // count - _PROCESS)
-    cache = min(32 * _MB + 110 * cells, (spare - fitting) // 2)
+    cache = min(32 * _MB + 110 * rows * columns, (spare - fitting) // 2)
     return Room(count, max(_LEAST_CACHE, cache), spare)

@@ -47,5 +47,5 @@ class Supplies:
         return sum(table.nbytes for table in self._tables)
 
     @property
-    def fitted_cells(self) -> int:
-        return round(self.share * len(self.task.table) * min(len(self.task.profiles), _USUAL_WIDTH))
+    def fitted_shape(self) -> tuple[int, int]:
+        return round(self.share * len(self.task.table)), min(len(self.task.profiles), _USUAL_WIDTH)
