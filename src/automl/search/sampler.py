@@ -144,16 +144,14 @@ class PortfolioSampler(BaseSampler):
         promotes = self.space.task.folds.is_one_sample and self.costs.share < 1
         if promotes and purse.progress > _PROMOTING_FROM:
             yield from self._promotions(standings, purse)
-        hurry = _PROMOTING_FROM if promotes else 1
         for entry in self._portfolio:
             if entry.name not in self._started and self._is_open(entry.sketch.family):
                 untried = self._named and entry.sketch.family not in self._spent
                 share = max(entry.share, 1 / len(self._families)) if untried else entry.share
+                share *= _PROMOTING_FROM if promotes else 1
                 # An earlier run may have hurried it. With far more time it is fitted again.
-                if hurry * share * purse.total > _MUCH_MORE * self._earlier_prices.get(
-                    entry.name, 0
-                ):
-                    yield Idea(self.space.point(entry.sketch), entry.name, hurry * share)
+                if share * purse.total > _MUCH_MORE * self._earlier_prices.get(entry.name, 0):
+                    yield Idea(self.space.point(entry.sketch), entry.name, share)
         if purse.progress > _REFINING_FROM:
             yield from self._refinements(standings)
         yield from islice(self._moves(standings, random), _ATTEMPTS)
