@@ -35,8 +35,8 @@ from automl.store.documents import read_json
 from automl.store.folder import StudyFolder
 from automl.table.read import as_frame
 from automl.task.files import Frames
+from automl.task.labels import class_numbers, read_target
 from automl.task.metrics import CLASSES
-from automl.task.target import read_target
 from automl.workers.inline import InlineWorker
 from automl.workers.protocol import Workers
 from automl.workers.resources import cores
@@ -221,7 +221,7 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
 
     def _keep(self, result: results.Result, plugin_source: str | None) -> None:
         super()._keep(result, plugin_source)
-        self._places = result.manifest.target.index_of(pd.Series(self.classes_))
+        self._places = class_numbers(result.manifest.target, pd.Series(self.classes_))
 
     def predict(self, X: Any) -> Array:
         """Labels, by the threshold or class weights that suit the metric."""

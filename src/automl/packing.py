@@ -51,22 +51,25 @@ def from_tree(node: dict[str, Any], trusted: bool = False) -> Any:
 
 
 def pack(value: Any) -> bytes:
-    buffers = bytearray()
+    buffers: list[bytes | memoryview] = []
+    size = 0
 
-    def append(raw: bytes) -> list[int]:
-        start = len(buffers)
-        buffers.extend(raw)
-        buffers.extend(bytes(-len(raw) % _ALIGNMENT))
+    def append(raw: bytes | memoryview) -> list[int]:
+        nonlocal size
+        start, padding = size, bytes(-len(raw) % _ALIGNMENT)
+        buffers.extend((raw, padding))
+        size += len(raw) + len(padding)
         return [start, start + len(raw)]
 
     def encode(node: Any) -> Any:
         if isinstance(node, np.ndarray):
-            return {"$at": append(node.tobytes()), "dtype": node.dtype.str, "shape": node.shape}
+            raw = node.ravel().view(np.uint8).data
+            return {"$at": append(raw), "dtype": node.dtype.str, "shape": node.shape}
         return {"$at": append(node)} if isinstance(node, bytes) else to_tree(node)
 
     tree = json.dumps(value, default=encode).encode()
     tree += b" " * (-len(tree) % _ALIGNMENT)
-    return zstandard.compress(len(tree).to_bytes(8, "little") + tree + buffers, 1)
+    return zstandard.compress(b"".join([len(tree).to_bytes(8, "little"), tree, *buffers]), 1)
 
 
 def unpack(packed: bytes, trusted: bool = False) -> Any:

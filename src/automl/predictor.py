@@ -17,7 +17,8 @@ from automl.errors import InputError
 from automl.packing import unpack
 from automl.prepare.preparation import Preparation
 from automl.store.model import Manifest, Parts, load_model
-from automl.table.read import Header, as_frame
+from automl.table.names import Header
+from automl.table.read import as_frame
 from automl.task.losses import Loss
 from automl.trial.pipeline import Pipeline, predict_each
 

@@ -11,7 +11,7 @@ from automl.errors import listing
 from automl.features.keys import Exact, Level, mix
 from automl.features.number import Values
 from automl.table.columns import Table
-from automl.table.kinds import name_words
+from automl.table.names import name_words
 from automl.task.metrics import METRICS
 from automl.task.plan import Plan
 from automl.task.task import Task

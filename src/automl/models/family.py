@@ -99,6 +99,8 @@ class Family(ABC):
     """Where a probe stops even though it is still improving."""
     promise: ClassVar[float] = 1.0
     """How much of the search it deserves before any evidence."""
+    keeps_every_stage: ClassVar[bool] = False
+    """Whether its model holds a whole copy of its weights for each checkpoint, until it is cut."""
     watches_time_on_gpu: ClassVar[bool] = True
     """One that cannot stop there when its time is up uses a GPU only when asked to."""
 

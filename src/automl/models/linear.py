@@ -45,6 +45,7 @@ class Linear(Family):
     dense = True
     losses = ("l2", "l1", "huber", "poisson", "tweedie")
     promise = 1.0
+    keeps_every_stage = True
     prefers: ClassVar = {
         "numbers": "robust+binned",
         "large_categories": "native",

@@ -66,6 +66,7 @@ class MLP(Family):
     losses = ("l2", "l1", "huber", "poisson")
     promise = 1.5
     most_paces = 40
+    keeps_every_stage = True
     prefers: ClassVar = {"ordinals": "ordinal+native"}
     space = {
         "width": Range(32, 512, 128, log=True),

@@ -13,6 +13,8 @@ from automl.models.stages import Stages
 from automl.packing import stored
 
 _MOST_ROWS = 6000
+_SOLVER = {"kernel": "precomputed", "tol": 0.01, "cache_size": 8}
+"""A kernel from matrix products is many times quicker than libsvm's own, and needs no cache."""
 
 
 @stored
@@ -65,13 +67,11 @@ class SVM(Family):
         weights = data.weights[rows]
         # In units of the points' spread, so that one range of gamma suits every table.
         gamma = params["gamma"] / (float(points.var(axis=0).sum()) or 1)
-        # A kernel from one matrix product is many times quicker than libsvm's own.
-        kernel = _kernel(points, points, gamma).astype(np.float64)
         if data.classes:
-            coefficients, intercept = _calibrated(kernel, labels, weights, data, params["C"])
+            coefficients, intercept = _calibrated(points, gamma, labels, weights, data, params["C"])
         else:
-            machine = SVR(kernel="precomputed", C=params["C"], epsilon=params["epsilon"], tol=0.01)
-            coefficients, intercept = _solve(machine, kernel, labels, weights)
+            machine = SVR(C=params["C"], epsilon=params["epsilon"], **_SOLVER)
+            coefficients, intercept = _solve(machine, _gram(points, gamma), labels, weights)
         used = coefficients.any(axis=1)
         kept = coefficients[used].astype(np.float32)
         return SVMModel(flatten, points[used], gamma, kept, intercept, data.classes > 0)
@@ -81,6 +81,14 @@ def _kernel(points: Array, vectors: Array, gamma: float) -> Array:
     kernel = squared_distances(points, vectors)
     kernel *= -gamma
     return np.asarray(np.exp(kernel, out=kernel))
+
+
+def _gram(points: Array, gamma: float) -> Array:
+    """In the float64 that libsvm takes, with no second copy in float32."""
+    gram = np.empty((len(points), len(points)))
+    for start in range(0, len(points), 256):
+        gram[start : start + 256] = _kernel(points[start : start + 256], points, gamma)
+    return gram
 
 
 def _solve(machine: Any, kernel: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
@@ -97,20 +105,18 @@ def _solve(machine: Any, kernel: Array, labels: Array, weights: Array) -> tuple[
 def _against_rest(kernel: Array, signs: Array, weights: Array, cost: float) -> tuple[Array, Array]:
     from sklearn.svm import SVC
 
-    solved = [
-        _solve(SVC(kernel="precomputed", C=cost, tol=0.01), kernel, s, weights) for s in signs.T
-    ]
+    solved = [_solve(SVC(C=cost, **_SOLVER), kernel, s, weights) for s in signs.T]
     return np.hstack([each[0] for each in solved]), np.concatenate([each[1] for each in solved])
 
 
 def _calibrated(
-    kernel: Array, labels: Array, weights: Array, data: Training, cost: float
+    points: Array, gamma: float, labels: Array, weights: Array, data: Training, cost: float
 ) -> tuple[Array, Array]:
     """Margins scaled into log-odds by a logistic fit on rows that a first machine did not see."""
     signs = 2 * one_hot(labels, data.classes)[:, -data.outputs :] - 1
     held = np.random.default_rng(data.seed).permutation(len(labels)) % 3 == 0
-    first, offset = _against_rest(kernel[np.ix_(~held, ~held)], signs[~held], weights[~held], cost)
-    margins = kernel[np.ix_(held, ~held)] @ first + offset
+    first, offset = _against_rest(_gram(points[~held], gamma), signs[~held], weights[~held], cost)
+    margins = _kernel(points[held], points[~held], gamma) @ first + offset
     slope, shift = fit_pooling(margins[None], labels[held], weights[held], np.ones(1))
-    coefficients, intercept = _against_rest(kernel, signs, weights, cost)
+    coefficients, intercept = _against_rest(_gram(points, gamma), signs, weights, cost)
     return coefficients * slope, intercept * slope + shift

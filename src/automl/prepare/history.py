@@ -19,7 +19,7 @@ from automl.features.keys import mix, places_in
 from automl.packing import stored
 from automl.prepare.periods import Periods, require_room
 from automl.prepare.typist import Typist, row_keys, typed_frame
-from automl.table.read import Header
+from automl.table.names import Header
 from automl.table.schema import Schema
 
 BASELINE, LEVEL = "history_baseline", "history_level"

@@ -12,7 +12,7 @@ from automl.features.date import DAY
 from automl.packing import stored
 from automl.prepare import sql
 from automl.prepare.typist import Typist, row_keys, row_times, typed_frame
-from automl.table.read import Header
+from automl.table.names import Header
 from automl.table.schema import Schema
 
 MOST_CELLS = 100_000_000

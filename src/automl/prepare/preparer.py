@@ -14,7 +14,8 @@ from automl.prepare.sql import Expression, names_read
 from automl.prepare.typist import Typist
 from automl.settings import Settings
 from automl.table.cells import fractions
-from automl.table.read import Header
+from automl.table.names import Header
+from automl.task.labels import class_numbers
 from automl.task.target import Target
 from automl.task.task import Switch
 
@@ -132,7 +133,7 @@ class Preparer:
             if target.is_regression:
                 self._refuse_past_only(names_read(rule.value, what), what)
                 value = Expression.fit(rule.value, what, self.train, self._typist, target.name)
-            elif (value := int(target.index_of(pd.Series([rule.value]))[0])) < 0:
+            elif (value := int(class_numbers(target, pd.Series([rule.value]))[0])) < 0:
                 raise InputError(
                     f"The value of {what} is no label. {suggest(rule.value, target.classes)}"
                 )

@@ -16,7 +16,8 @@ from automl.features.date import DAY
 from automl.features.keys import places_in
 from automl.packing import stored
 from automl.prepare.typist import Typist, lacks_key, row_keys, row_times, typed_frame
-from automl.table.read import Header, read_table
+from automl.table.names import Header
+from automl.table.read import read_table
 from automl.table.schema import Schema
 
 

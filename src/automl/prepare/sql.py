@@ -12,7 +12,7 @@ from automl.arrays import Array
 from automl.errors import InputError
 from automl.packing import stored
 from automl.prepare.typist import Typist, typed_frame
-from automl.table.read import Header
+from automl.table.names import Header
 from automl.table.schema import Schema
 
 ROW = "__row"

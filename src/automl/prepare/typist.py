@@ -13,7 +13,7 @@ from automl.features.keys import Exact, Level, mix
 from automl.features.number import Values
 from automl.table import cells
 from automl.table.kinds import decide_kind, declared_kind
-from automl.table.read import Header
+from automl.table.names import Header
 from automl.table.schema import ColumnSpec, Schema
 
 

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 from optuna.trial import TrialState
 
+from automl import memory
 from automl.arrays import Array
 from automl.clock import Clock
 from automl.search.history import TOO_SLOW, TOO_SLOW_TO_PREDICT, Record
@@ -259,10 +260,9 @@ class Search:
             self._fail(race, f"the metric gave {candidate.score}")
             return
         race.record.score, race.record.loss = candidate.score, candidate.loss
-        self._ledger.files.save(
-            candidate, [race.fits[fold].pipeline for fold in range(self._folds)]
-        )
+        self._ledger.files.save(candidate, race.pipelines(candidate.recipe.rounds))
         self._close(race, TrialState.COMPLETE, candidate)
+        memory.give_back()
 
     def _fail(self, race: Race, cause: str) -> None:
         self._out_of_ideas = False

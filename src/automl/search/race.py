@@ -7,11 +7,14 @@ import numpy as np
 from optuna import Trial
 
 from automl.arrays import Array
+from automl.models import FAMILIES
+from automl.packing import pack, unpack
 from automl.search.pricing import Proposal
 from automl.search.standings import Standings
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate
 from automl.trial.fit import FoldFit
+from automl.trial.pipeline import PackedPipeline
 
 
 class Race:
@@ -77,6 +80,13 @@ class Race:
         rows = np.concatenate([judge.fold_rows[fold] for fold in fits])
         order = np.argsort(rows, kind="stable")
         return best, rows[order], np.vstack([fit.predictions[best] for fit in fits.values()])[order]
+
+    def pipelines(self, rounds: int | None) -> list[PackedPipeline]:
+        """Each fold's, to be kept. Boosters are cut only when used: that needs their libraries."""
+        pipelines = [self.fits[fold].pipeline for fold in sorted(self.fits)]
+        if rounds and FAMILIES[self.recipe.family].keeps_every_stage:
+            return [replace(p, model=pack(unpack(p.model).cut(rounds))) for p in pipelines]
+        return pipelines
 
     def candidate(self) -> Candidate:
         rounds, _, predictions = self.best_stage()

@@ -20,8 +20,8 @@ from automl.models.family import Choice, Family, Range
 from automl.models.inputs import LOG_LINKED
 from automl.search import wishes
 from automl.settings import Settings
+from automl.table.names import Header
 from automl.table.profile import Profile
-from automl.table.read import Header
 from automl.task.task import Task
 from automl.trial.recipe import Recipe, Treatment
 

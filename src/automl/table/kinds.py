@@ -10,6 +10,7 @@ from automl.arrays import Array, finite, spread_rows
 from automl.declarations import ColumnOptions
 from automl.errors import InputError, listing
 from automl.table import cells, dates
+from automl.table.names import name_words
 from automl.table.schema import ColumnSpec
 
 _MOST = 0.95
@@ -35,11 +36,6 @@ _SCALES = [
     )
 ]
 _AMOUNT = re.compile(r"([<>]?)[\[(=$ ]*(\d+(?:\.\d+)?)(?:\+|[-\u2013 ].*|st|nd|rd|th)?")
-
-
-def name_words(name: str) -> list[str]:
-    """The words of a column name, however they are joined: "customerID" gives customer, id."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
 
 
 def decide_kind(name: str, column: pd.Series, decimal: str, date_order: str | None) -> ColumnSpec:

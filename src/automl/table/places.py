@@ -6,7 +6,7 @@ import numpy as np
 
 from automl.packing import stored
 from automl.table.columns import Table
-from automl.table.kinds import name_words
+from automl.table.names import name_words
 
 _LATITUDES = {"lat", "latitude"}
 _LONGITUDES = {"lon", "lng", "long", "longitude"}

@@ -7,8 +7,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -21,7 +20,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from automl.errors import InputError, listing, suggest
+from automl.errors import InputError, listing
 from automl.table import limits
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -73,33 +72,6 @@ def with_checked_names(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     if frame.empty:
         raise InputError(f"{source} has no rows. It needs a header and at least one row under it.")
     return frame.set_axis(names, axis="columns").reset_index(drop=True)
-
-
-class Header:
-    """Finds columns by name. Case and spacing are overlooked where that is unambiguous."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = dict.fromkeys(names)
-
-    @cached_property
-    def _by_loose(self) -> dict[str, str]:
-        counts = Counter(map(self._loose, self._names))
-        return {self._loose(n): n for n in self._names if counts[self._loose(n)] == 1}
-
-    @staticmethod
-    def _loose(name: str) -> str:
-        return "_".join(name.casefold().split())
-
-    def find(self, name: str) -> str | None:
-        return name if name in self._names else self._by_loose.get(self._loose(name))
-
-    def require(self, name: str, asked_by: str) -> str:
-        found = self.find(name)
-        if found is None:
-            raise InputError(
-                f"There is no column {name!r} ({asked_by}). {suggest(name, self._names)}"
-            )
-        return found
 
 
 def _unpacked(path: Path) -> tuple[str, bytes]:

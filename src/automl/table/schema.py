@@ -12,7 +12,7 @@ from automl.errors import InputError, listing
 from automl.packing import stored
 from automl.table import cells, dates
 from automl.table.columns import Column, Levels, Table
-from automl.table.read import Header
+from automl.table.names import Header
 
 Kind = Literal[
     "number", "category", "ordinal", "boolean", "text", "date", "id", "image", "constant"

@@ -11,9 +11,9 @@ from automl.prepare.embed import Embedder, EmbeddingLimits, OutOfTimeError
 from automl.prepare.preparation import Preparation
 from automl.settings import Settings
 from automl.table.columns import Table
+from automl.table.names import Header
 from automl.table.places import Place, find_places
 from automl.table.profile import Profile, profile_column
-from automl.table.read import Header
 from automl.table.schema import ColumnSpec, Schema
 
 

@@ -10,10 +10,11 @@ from automl.errors import InputError, listing
 from automl.prepare.typist import Typist
 from automl.settings import Settings
 from automl.table import cells
+from automl.task.labels import read_target, reorder_classes
 from automl.task.metrics import ANY_TASK, METRICS, Metric, find_metric
 from automl.task.notes import Notes
 from automl.task.submission import Sample
-from automl.task.target import Target, TaskKind, read_target
+from automl.task.target import Target, TaskKind
 
 FEWEST_ROWS = 10
 
@@ -80,7 +81,7 @@ def _target(
     column = cells.without_markers(column, [*options.missing] if options else [])
     target, truth = read_target(column, typist.decimal, kinds, settings.positive)
     if options and options.order and settings.positive is None:
-        truth = target.reorder(options.order, truth)
+        truth = reorder_classes(target, options.order, truth)
     if settings.predictions and settings.predictions.clip:
         target.clip_to(*settings.predictions.clip)
     return target, truth

@@ -8,7 +8,7 @@ import pandas as pd
 from automl.features.keys import Level
 from automl.table import cells
 from automl.table.columns import Table
-from automl.table.read import Header
+from automl.table.names import Header
 from automl.table.schema import ColumnSpec, Schema
 
 _FEWEST_TEST_ROWS = 30

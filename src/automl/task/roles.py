@@ -7,7 +7,7 @@ from automl.prepare import history
 from automl.prepare.preparer import Preparer
 from automl.prepare.typist import Typist
 from automl.settings import Settings, flag
-from automl.table.read import Header
+from automl.table.names import Header
 from automl.table.schema import ColumnSpec
 from automl.task.notes import Notes
 from automl.task.submission import Sample

@@ -8,7 +8,8 @@ import pandas as pd
 from automl.arrays import Array
 from automl.errors import InputError, listing
 from automl.table import cells
-from automl.table.read import Header
+from automl.table.names import Header
+from automl.task.labels import class_numbers
 from automl.task.target import Target
 
 
@@ -27,14 +28,14 @@ class Sample:
         written_as_fractions = column.astype("str").str.contains(".", regex=False).any()
         if written_as_fractions and not any("." in label for label in target.classes):
             return False
-        return bool((target.index_of(column) >= 0).all())
+        return bool((class_numbers(target, column) >= 0).all())
 
     def class_columns(self, target: Target) -> Array:
         """The class that each of several value columns holds the probability of."""
         names = pd.Series(self.values, dtype="str")
-        places = target.index_of(names)
+        places = class_numbers(target, names)
         if (places < 0).any():
-            places = target.index_of(names.str.replace(r"^.*?[_ ]", "", regex=True))
+            places = class_numbers(target, names.str.replace(r"^.*?[_ ]", "", regex=True))
         if target.is_regression or (places < 0).any():
             raise InputError(
                 f"The sample has several value columns, {listing(self.values)}, that are not the "

@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -43,8 +44,12 @@ def _exit_with(parent: int) -> None:
 def warm_up() -> None:
     """Import what the first fit needs, while the coordinator is still reading."""
     gc.disable()
+    # pandas and LightGBM load Arrow if they find it. That is 50 MB, and no fit has a use for it.
+    sys.modules["pyarrow"] = None  # type: ignore[assignment]
     import lightgbm  # noqa: F401
+    import pandas  # noqa: F401
 
+    del sys.modules["pyarrow"]
     import automl.workers.bench  # noqa: F401
 
     gc.freeze()
