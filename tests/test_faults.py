@@ -122,7 +122,8 @@ def test_the_containers_limit_is_the_default(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("2000000000\n")
     monkeypatch.setattr(resources, "_CGROUP_LIMITS", [tmp_path / "absent", tmp_path / "memory.max"])
     assert resources.total_memory() == 2 * 10**9
-    assert resources.divide(resources.available_memory(), 3 * 10**8, 16, 50_000, 20).workers <= 3
+    needs = resources.Needs(fit=6 * 10**7, cache=10**8)
+    assert resources.divide(resources.available_memory(), 3 * 10**8, 16, needs).workers <= 3
 
 
 @pytest.mark.slow

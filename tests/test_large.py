@@ -20,6 +20,7 @@ from automl.table import columns
 from automl.task import folds
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
+from automl.workers.resources import Room
 
 
 @pytest.fixture(autouse=True)
@@ -79,8 +80,8 @@ def test_the_leader_is_promoted_to_as_many_rows_as_memory_allows():
     def promoted_share(share_that_fits):
         costs = Costs(task, measured=False)
         costs.share = 0.1
-        costs.fit_bytes = 1
-        costs.fit_bytes = share_that_fits / costs.most_share(recipe_of(task))
+        costs.room = Room(1, 0, fit_bytes=1)
+        costs.room = Room(1, 0, share_that_fits / costs.most_share(recipe_of(task)))
         sampler = PortfolioSampler(Space(task, [], Settings()), costs, ["lightgbm"], Settings())
         first = sampler.propose(0, Standings(), Purse(1e3, 1e3, 0), True)
         sampler.learn(first.record)
@@ -92,6 +93,16 @@ def test_the_leader_is_promoted_to_as_many_rows_as_memory_allows():
         return second.recipe.share
 
     assert (promoted_share(2), promoted_share(0.6)) == (1, 0.5)
+
+
+def test_the_cache_gives_way_to_a_fit_that_needs_its_room():
+    task = plan_of(table()).task
+    costs, recipe = Costs(task, measured=False), recipe_of(task)
+    costs.room = Room(1, 0, fit_bytes=1)
+    needed = 1 / costs.most_share(recipe)
+    for cache_bytes, is_outsized in ((900, False), (1100, True)):
+        costs.room = Room(1, cache_bytes, needed + 1000)
+        assert costs.is_outsized(recipe) == is_outsized
 
 
 def test_a_panels_keys_keep_their_spelling(monkeypatch):

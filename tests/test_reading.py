@@ -39,12 +39,28 @@ def read_bytes(tmp_path, raw, name="table.csv"):
         CLEAN.replace("Bo,", "Bo").encode(),
         ("Prices for May\n\n" + CLEAN).encode(),
         ("Prices for May,,\n,,\n" + CLEAN + ",,\n").encode(),
+        (CLEAN + "\n(3 rows affected)\n").encode(),
+        (CLEAN + "Total,,3.75\n,,\nSource: our shop,,\nPrices are in euros,,\n").encode(),
     ],
 )
 def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, raw):
     frame = read_bytes(tmp_path, raw)
     assert list(frame.columns) == ["id", "name", "price"]
     assert frame.to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize("last", ["Total,1,3", "New York,,", "Bergen,,", "x: y,1,"])
+def test_a_last_row_that_may_be_data_is_kept(tmp_path, last):
+    assert len(read_bytes(tmp_path, f"a,b,c\nLe Mans,1,2\nPau,4,5\n{last}\n".encode())) == 3
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet"])
+def test_a_file_too_large_for_the_memory_is_refused_before_it_is_parsed(tmp_path, name):
+    table = pd.DataFrame(np.zeros((10_000, 10), int), columns=list("abcdefghij"))
+    getattr(table, "to_parquet" if "parquet" in name else "to_csv")(tmp_path / name, index=False)
+    assert read_table(tmp_path / name, memory=2e6).shape == table.shape
+    with pytest.raises(InputError, match="--memory"):
+        read_table(tmp_path / name, memory=1e6)
 
 
 def test_archives_workbooks_and_parquet_read_like_text(tmp_path):

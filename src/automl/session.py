@@ -89,7 +89,8 @@ class Request:
         cache = (STUDIES if self.folder is None else self.folder.path) / ".embeddings"
         half_way = (self.clock.started + self.clock.deadline) / 2
         limits = EmbeddingLimits(cache, half_way, resources.cores(self.settings), self._device)
-        plan = make_plan(self.frames or read_frames(self.settings), self.settings, limits)
+        spare = resources.memory_for_reading(self.settings)
+        plan = make_plan(self.frames or read_frames(self.settings, spare), self.settings, limits)
         roles = ("train", "labels", "test", "sample")
         if named := [f"{role} {path}" for role in roles if (path := getattr(self.settings, role))]:
             self.progress.note("Files: " + ", ".join(named))
@@ -127,8 +128,8 @@ class Request:
         plan.share_mapped_numbers()
         memory.give_back()
         costs = Costs(task, measured=self.clock.budget is not None)
-        costs.fit_bytes = self.workers.share(supplies, file, note).fit_bytes
-        costs.share = min(share, start.share_in_memory(task, costs.fit_bytes))
+        costs.room = self.workers.share(supplies, file, note)
+        costs.share = start.share_in_memory(supplies, costs.room)
         if costs.share < 1:
             limit = "the budget" if costs.share == share else "the memory"
             note(f"To fit {limit}, trials start on {costs.share:.0%} of the rows")

@@ -8,6 +8,7 @@ from automl.clock import Clock
 from automl.errors import InputError
 from automl.settings import Settings
 from automl.store.folder import STUDIES, StudyFolder
+from automl.workers.resources import memory_for_reading
 from automl.workers.start import start_workers
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def planned(settings: Settings) -> Iterator["Plan"]:
 
     with plugins.registered(plugins.read_source(settings.plugins)):
         limits = EmbeddingLimits(STUDIES / ".embeddings", device=settings.device)
-        yield make_plan(read_frames(settings), settings, limits)
+        yield make_plan(read_frames(settings, memory_for_reading(settings)), settings, limits)
 
 
 def blend_studies(folders: list[StudyFolder], settings: Settings) -> "Result":

@@ -17,12 +17,10 @@ _MOST_SIGNALS = 8
 
 
 class Fold:
-    def __init__(
-        self, task: Task, number: int, cache: BlockCache, share: float = 1.0, usual: float = 1.0
-    ) -> None:
-        """It has `share` of the fold's training rows, where most fits have the `usual` share."""
+    def __init__(self, task: Task, number: int, cache: BlockCache, share: float = 1.0) -> None:
+        """It has `share` of the fold's training rows."""
         rows = task.folds.sample_of_train_rows(number, share)
-        self._key, self._cache, self._is_outsized = (number, share), cache, share > 1.5 * usual
+        self._key, self.cache = (number, share), cache
         self.profiles, self.seed, self.loss = task.profiles, task.seed, task.loss
         self.places = task.places
         self.classes = len(task.target.classes)
@@ -42,16 +40,11 @@ class Fold:
 
     def cached(self, compute: Callable[..., T], *choices: Hashable) -> T:
         """`compute(self, *choices)`, worked out once for this fold while memory lasts."""
-        return self._cache.get((self._key, compute, choices), lambda: compute(self, *choices))
+        return self.cache.get((self._key, compute, choices), lambda: compute(self, *choices))
 
     def block(self, encoder: Node, train: Any = None) -> Block:
         train = encode(encoder, self.train) if train is None else compact(train)
         return Block(encoder, train, encode(encoder, self.valid) if len(self.valid) else None)
-
-    def make_room(self) -> None:
-        """Empties the cache for a one-off fit on many more rows than it was sized for."""
-        if self._is_outsized:
-            self._cache.clear()
 
     def lenders(self) -> Array:
         """(inner folds, inner folds): whether the row's fold may learn from the column's."""

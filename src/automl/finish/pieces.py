@@ -57,11 +57,12 @@ class Finisher:
         self._clock, self._files, self.wanted = clock, session.ledger.files, wanted
         self._unseen_rows = sum(len(each.table) for each in session.plan.unseen.values())
         self._refits = incumbent.refits if incumbent else {}
+        self._costs = session.ledger.sampler.costs
         self._book = OrderBook(
             self._task,
             self._unseen_rows + len(wanted.variations or ()),
             self._refits,
-            session.ledger.sampler.costs.most_share,
+            self._costs.most_share,
             lean,
         )
         self._queue: list[Order] = []
@@ -220,6 +221,7 @@ class Finisher:
         if member.number in self._refits:
             return ticket(Bench.export, (self._refits[member.number], None, self.wanted))
         job = Job(order.refit_recipe(), ALL_ROWS, deadline=time.time() + self._time_left())
+        job.is_outsized = self._costs.is_outsized(job.recipe)
         return ticket(Bench.refit, (job, self.wanted))
 
     def _take(self, order: Order, export: Export) -> None:

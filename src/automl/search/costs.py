@@ -1,6 +1,5 @@
 """How long a recipe will take: each family's formula, corrected by what the run has measured."""
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from statistics import median
@@ -11,8 +10,9 @@ from automl.search.history import Record
 from automl.table.profile import Profile
 from automl.task.task import Task
 from automl.trial.recipe import FOUND_SORTS, Recipe
+from automl.workers.resources import Room
 
-BYTES_A_CELL = 12
+_BYTES_A_CELL = 12
 """A fit holds its matrix twice in float32, and then its bins or what is being encoded."""
 
 _REMEMBERED = 5
@@ -46,8 +46,7 @@ class Costs:
         self._speeds: dict[str, deque[float]] = defaultdict(_latest)
         self._paces: dict[str, deque[float]] = defaultdict(_latest)
         self._feature_speeds = _latest(1.0)
-        self.fit_bytes = math.inf
-        """The memory that one fit may take."""
+        self.room = Room(workers=1, cache_bytes=0)
         self.share = 1.0
         """Of each fold's training rows that trials are first fitted on."""
 
@@ -87,10 +86,18 @@ class Costs:
 
     def most_share(self, recipe: Recipe) -> float:
         """The share of the rows on which it would fill a worker's memory."""
+        return recipe.share * self.room.fit_bytes / self._bytes(recipe)
+
+    def is_outsized(self, recipe: Recipe) -> bool:
+        """Whether its worker should empty the cache: it needs the room, or has far more rows."""
+        is_tight = self._bytes(recipe) + self.room.cache_bytes > self.room.fit_bytes
+        return is_tight or recipe.share > 1.5 * self.share
+
+    def _bytes(self, recipe: Recipe) -> float:
         shape = self.shape(recipe)
         # Labels, weights, row numbers and scores add to each row.
         cells = shape.rows * (shape.width + 2 * shape.sparse + 3 * shape.outputs + 8)
-        return recipe.share * self.fit_bytes / (BYTES_A_CELL * cells)
+        return _BYTES_A_CELL * cells
 
     def shape(self, recipe: Recipe) -> Shape:
         dense, found = FAMILIES[recipe.family].dense, recipe.found

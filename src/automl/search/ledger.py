@@ -39,7 +39,6 @@ class Ledger(AbstractContextManager["Ledger"]):
         self.study.set_user_attr("metric", judge.metric.name)
         self._fail_abandoned()
         self.records = read_records(folder)
-        self._last_scores: dict[int, list[float]] = {}
         self.next_number = len(self.records)
         self.files = TrialFiles(folder.path / "trials")
         complete = [r.number for r in self.records if r.score is not None and isfinite(r.score)]
@@ -62,19 +61,16 @@ class Ledger(AbstractContextManager["Ledger"]):
         return trial
 
     def report(self, trial: optuna.Trial, fold: int, score: float) -> None:
-        if isfinite(score):
-            trial.report(score, fold)
-            self._storage.flush()
-            self._last_scores[trial.number] = [score]
+        trial.report(score, fold)
+        self._storage.flush()
 
-    def close(self, trial: optuna.Trial, record: Record) -> None:
+    def close(self, trial: optuna.Trial, record: Record, last_score: float | None) -> None:
+        """As in Optuna, a pruned trial's value is the score of its last fold."""
         for key, value in record.attributes().items():
             trial.set_user_attr(key, value)
+        score = last_score if record.state == TrialState.PRUNED else record.score
         # `tell` would read the whole trial back twice, which takes longer than all the rest.
-        values = None if record.score is None else [record.score]
-        if record.state == TrialState.PRUNED:
-            values = self._last_scores.get(trial.number)
-        self._last_scores.pop(trial.number, None)
+        values = None if score is None else [score]
         self._storage.set_trial_state_values(trial._trial_id, record.state, values)
 
     def protect(self, numbers: Iterable[int]) -> None:

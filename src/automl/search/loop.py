@@ -182,6 +182,7 @@ class Search:
         race.waiting.remove(fold)
         race.running += 1
         job = Job(race.recipe, fold, times_one_row=self._limits.row_seconds is not None)
+        job.is_outsized = self._costs.is_outsized(race.recipe)
         ticket = Ticket(
             Bench.fit,
             (job,),
@@ -209,12 +210,15 @@ class Search:
         race.add(fold, fit)
         race.record.rounds, rows, predictions = race.best_stage()
         score = self._judge.score(fit.predictions[race.record.rounds], self._judge.fold_rows[fold])
-        self._ledger.report(race.trial, fold, score)
+        if math.isfinite(score):
+            race.last_score = score
+            self._ledger.report(race.trial, fold, score)
         if race.is_complete:
             self._complete(race)
         elif self._is_too_slow_to_predict(fit):
             self._fail(race, TOO_SLOW_TO_PREDICT)
-        elif race.prunable and self._should_prune(race, rows, predictions):
+        # Once every fold has been handed out, pruning would save nothing.
+        elif race.prunable and race.waiting and self._should_prune(race, rows, predictions):
             self._close(race, TrialState.PRUNED)
         elif self._timed and len(race.fits) == 1 and race.waiting:
             self._fit_into_time(race)
@@ -275,7 +279,7 @@ class Search:
     def _close(self, race: Race, state: TrialState, candidate: Candidate | None = None) -> None:
         self._races.remove(race)
         race.record.state = state
-        self._ledger.close(race.trial, race.record)
+        self._ledger.close(race.trial, race.record, race.last_score)
         self._unabsorbed[race.record.number] = (race.record, candidate)
         if self._timed:
             self._absorb(math.inf)

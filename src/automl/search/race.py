@@ -29,6 +29,7 @@ class Race:
         self.waiting = [(first_fold + step) % folds for step in range(folds)]
         self.running = 0
         self.fits: dict[int, FoldFit] = {}
+        self.last_score: float | None = None
         self.seconds = seconds
         """Expected of each fold to come."""
         self.standings: Standings | None = None

@@ -22,7 +22,7 @@ from automl.search import wishes
 from automl.settings import Settings
 from automl.table.names import Header
 from automl.table.profile import Profile
-from automl.task.task import Task
+from automl.task.task import KEPT_COLUMNS, Task
 from automl.trial.recipe import Recipe, Treatment
 
 Point = dict[str, Any]
@@ -36,8 +36,6 @@ _COLUMN_PARAMETERS = 30
 """The dashboard stalls when trials have hundreds."""
 
 _KEEP = (1.0, 0.85, 0.7, 0.5, 0.3, 0.15, 0.05, 0.02)
-KEPT_COLUMNS = 200
-"""Trials on a wide table start from about this many of its most important columns."""
 
 _FOUND: dict[str, Dimension] = {
     "crosses": Choice((0, 2, 5, 10, 20, 30, 50, 80)),

@@ -3,11 +3,11 @@
 from automl.clock import Clock
 from automl.errors import AutoMLError, InputError, suggest
 from automl.models import FAMILIES
-from automl.search.costs import BYTES_A_CELL
-from automl.search.space import KEPT_COLUMNS
 from automl.task.task import Task
 from automl.workers.bench import Bench
 from automl.workers.crew import Crew, Ticket
+from automl.workers.resources import Room
+from automl.workers.supplies import Supplies
 
 _CELLS_A_SECOND = 250_000
 """Cells of one fold that a search can afford, for each second that each fold gets of a core."""
@@ -30,7 +30,7 @@ def choose_families(named: tuple[str, ...]) -> list[str]:
 def affordable_share(task: Task, clock: Clock, workers: int) -> float:
     """The share of each fold's training rows that leaves time for a few trials."""
     outputs = task.outputs if task.outputs > 2 else 1
-    cells = _cells(task) * (1 + _CLASS_COST * (outputs - 1))
+    cells = len(task.table) * (task.usual_width + 5) * (1 + _CLASS_COST * (outputs - 1))
     fits = task.folds.count
     if fits == 1:
         fits = _FITS_BEFORE_PROMOTION if task.folds.is_one_sample else _FITS_BEFORE_REFIT
@@ -38,14 +38,9 @@ def affordable_share(task: Task, clock: Clock, workers: int) -> float:
     return 1.0 if share > 0.7 else _rounded(share, task)
 
 
-def share_in_memory(task: Task, fit_bytes: float) -> float:
-    """The share on which a plain recipe fits into this many bytes, with room for richer ones."""
-    cells = _cells(task) + 2 * len(task.table) * task.outputs
-    return _rounded(min(1, fit_bytes / (2 * BYTES_A_CELL * cells)), task)
-
-
-def _cells(task: Task) -> float:
-    return len(task.table) * (min(len(task.profiles), 1.5 * KEPT_COLUMNS) + 5)
+def share_in_memory(supplies: Supplies, room: Room) -> float:
+    """The share that the supplies are for, or less if a usual fit would not have room."""
+    return _rounded(supplies.share * min(1, room.fit_bytes / supplies.needs.fit), supplies.task)
 
 
 def _rounded(share: float, task: Task) -> float:

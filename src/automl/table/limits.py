@@ -30,6 +30,16 @@ def check_unpacked(size: int, packed: int) -> None:
         raise ValueError(f"it holds over {limit / 1e9:.3g} GB. {mend}")
 
 
+def check_memory(size: int, cells: int, memory: float) -> None:
+    """Reading holds a file's bytes three times over, or once and then 16 for each cell."""
+    needed = max(3 * size, size + 16 * cells)
+    if needed > memory:
+        raise ValueError(
+            f"that takes {needed / 1e9:.2g} GB or more, and the run has {memory / 1e9:.2g} "
+            "GB to spare. Use a part of it, or more memory (--memory)"
+        )
+
+
 def check_columns(count: int) -> None:
     if count > MOST_COLUMNS:
         raise ValueError(
@@ -37,7 +47,7 @@ def check_columns(count: int) -> None:
         )
 
 
-def check_parquet(raw: bytes) -> None:
+def check_parquet(raw: bytes, memory: float) -> None:
     """A sparse table packs very well, so only the overall limit applies: at 8 bytes a cell."""
     from pyarrow.parquet import read_metadata
 
@@ -45,6 +55,7 @@ def check_parquet(raw: bytes) -> None:
     check_columns(facts.num_columns)
     stated = sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
     check_unpacked(max(stated, 8 * facts.num_rows * facts.num_columns), MOST_BYTES)
+    check_memory(len(raw), facts.num_rows * facts.num_columns, memory)
 
 
 def check_workbook(raw: bytes) -> None:

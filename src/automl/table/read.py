@@ -3,11 +3,13 @@
 import csv
 import gzip
 import io
+import math
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -15,34 +17,32 @@ from typing import Any, Literal
 
 import charset_normalizer
 import clevercsv
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from automl.errors import InputError, listing
 from automl.table import limits
+from automl.table.layout import HEAD_ROWS, find_table
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", *PARQUET, *WORKBOOKS)
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_HEAD_ROWS = 50
 _HEAD_BYTES = 4_000_000
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, memory: float = math.inf) -> pd.DataFrame:
     """The table in a CSV, TSV, Parquet or Excel file, which may be gzipped or zipped."""
     try:
-        suffix, raw = _unpacked(path)
+        suffix, raw = _unpacked(path, memory)
         if suffix in PARQUET:
-            frame = _parquet_rows(raw)
+            frame = _parquet_rows(raw, memory)
         elif suffix in WORKBOOKS:
-            frame = _below_header(_workbook_cells(raw))
+            frame = find_table(_workbook_cells(raw))
         else:
             raw = _as_utf8(raw)
-            frame = _below_header(_text_cells(raw))
+            frame = find_table(_text_cells(raw, memory))
         limits.check_cells(frame)
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}. Check the path.") from error
@@ -74,32 +74,33 @@ def with_checked_names(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     return frame.set_axis(names, axis="columns").reset_index(drop=True)
 
 
-def _unpacked(path: Path) -> tuple[str, bytes]:
-    suffix = path.suffix.lower()
+def _unpacked(path: Path, memory: float) -> tuple[str, bytes]:
+    suffix, read = path.suffix.lower(), partial(_read_within_limits, path.stat().st_size, memory)
     if suffix == ".gz":
-        return Path(path.stem).suffix.lower(), _read_within_limit(gzip.open(path), path)
+        return Path(path.stem).suffix.lower(), read(gzip.open(path))
     if suffix != ".zip":
-        return suffix, _read_within_limit(path.open("rb"), path)
+        return suffix, read(path.open("rb"))
     with zipfile.ZipFile(path) as archive:
         # macOS adds a hidden twin of each file to an archive.
         files = [n for n in archive.namelist() if n[-1] != "/" and Path(n).name[0] != "."]
         if len(files) != 1:
             raise ValueError(f"it holds {len(files)} files. Unpack it and name the one to read")
-        return Path(files[0]).suffix.lower(), _read_within_limit(archive.open(files[0]), path)
+        return Path(files[0]).suffix.lower(), read(archive.open(files[0]))
 
 
-def _read_within_limit(file: Any, path: Path) -> bytes:
-    whole, size = io.BytesIO(), path.stat().st_size
+def _read_within_limits(packed: int, memory: float, file: Any) -> bytes:
+    whole = io.BytesIO()
     with file:
-        limits.check_unpacked(size, size)
-        while chunk := file.read(1 << 24):
-            whole.write(chunk)
-            limits.check_unpacked(whole.tell(), size)
-    return whole.getvalue()
+        while True:
+            size = max(packed, whole.tell())
+            limits.check_unpacked(size, packed)
+            limits.check_memory(size, 0, memory)
+            if not whole.write(file.read(1 << 24)):
+                return whole.getvalue()
 
 
-def _parquet_rows(raw: bytes) -> pd.DataFrame:
-    limits.check_parquet(raw)
+def _parquet_rows(raw: bytes, memory: float) -> pd.DataFrame:
+    limits.check_parquet(raw, memory)
     frame = pd.read_parquet(io.BytesIO(raw))
     return frame.reset_index(drop=not any(frame.index.names))
 
@@ -123,7 +124,7 @@ def _as_utf8(raw: bytes) -> bytes:
     return str(min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default="")).encode()
 
 
-def _text_cells(text: bytes) -> pd.DataFrame:
+def _text_cells(text: bytes, memory: float) -> pd.DataFrame:
     head = text[:_HEAD_BYTES].decode(errors="ignore")
     if not head.strip() or "\0" in head:
         raise ValueError("it is empty, or is not text. Save it as CSV, Parquet or Excel")
@@ -131,8 +132,11 @@ def _text_cells(text: bytes) -> pd.DataFrame:
     csv.field_size_limit(_HEAD_BYTES)
     quoting = _quoting(text, delimiter)
     rows = csv.reader(io.StringIO(head, newline=None), delimiter=delimiter, quoting=quoting)
-    width = max(map(len, islice(rows, _HEAD_ROWS)))
+    width = max(map(len, islice(rows, HEAD_ROWS)))
     limits.check_columns(width)
+    # Either count alone is too high, where texts hold separators or line breaks.
+    count = min(text.count(delimiter.encode()), width * text.count(b"\n"))
+    limits.check_memory(len(text), count, memory)
     try:
         cells = pd.read_csv(
             io.BytesIO(text),
@@ -153,7 +157,7 @@ def _text_cells(text: bytes) -> pd.DataFrame:
 
 
 def _delimiter(head: str) -> str:
-    lines = "\n".join(head[:20_000].splitlines()[:_HEAD_ROWS])
+    lines = "\n".join(head[:20_000].splitlines()[:HEAD_ROWS])
     # The detector weighs every quoting style it sees a hint of, so it is shown only the
     # separators and the double quotes that CSV files really use. A comma in prose is none.
     outline = re.sub(r"[^,;\t|\n\"\d. ]+", "a", lines)
@@ -179,39 +183,3 @@ def _quoting(text: bytes, delimiter: str) -> Literal[0, 3]:
         return csv.QUOTE_NONE
     line = text.count(b"\n", 0, sound.end()) + 1
     raise ValueError(f"a quote on line {line} is not closed. Mend it")
-
-
-def _below_header(cells: pd.DataFrame) -> pd.DataFrame:
-    """The rows under the header, less titles, blank rows and unnamed empty columns."""
-    if cells.empty:
-        return cells
-    lengths = (pc.binary_length(pa.array(column.array)) for _, column in cells.items())
-    filled = np.array([np.asarray(each) > 0 for each in lengths]).T
-    counts = filled.sum(axis=1)
-    if not counts.any():
-        return pd.DataFrame()
-    # pandas leaves the name of a frame's index blank.
-    top = counts[:_HEAD_ROWS]
-    header = _header_row(
-        (top + (~filled[:_HEAD_ROWS, 0] & (top == top.max() - 1) & (top > 0))).tolist()
-    )
-    # In a table of one column, an empty cell is a gap and not a blank row.
-    keep = (counts > 0) | (filled.shape[1] == 1)
-    keep[: header + 1] = False
-    names = [str(name).strip() for name in cells.iloc[header]]
-    used = [i for i, name in enumerate(names) if name or filled[keep, i].any()]
-    last_named = max(i for i, name in enumerate(names) if name)
-    if used and used[-1] > last_named:
-        row = int(filled[keep, used[-1]].argmax()) + 1
-        raise ValueError(
-            f"row {row} has more cells than the header has names. "
-            "Name every column, and quote cells that hold the separator"
-        )
-    rows = slice(header + 1, None) if keep[header + 1 :].all() else keep
-    body: pd.DataFrame = cells.iloc[rows] if len(used) == len(names) else cells.iloc[rows, used]
-    return body.set_axis([names[i] or f"column_{i + 1}" for i in used], axis="columns")
-
-
-def _header_row(filled: Sequence[int]) -> int:
-    """Titles fill a cell or two; the header is the first row that fills most of the width."""
-    return next(row for row, count in enumerate(filled) if count > max(filled) / 2)

@@ -1,5 +1,6 @@
 """Finding and reading the training file, the test file and the sample submission."""
 
+import math
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -44,13 +45,16 @@ def with_files(settings: Settings) -> Settings:
     return settings.model_copy(update=found)
 
 
-def read_frames(settings: Settings) -> Frames:
+def read_frames(settings: Settings, memory: float = math.inf) -> Frames:
+    """A file that needs more than `memory` bytes to be read is refused."""
     if settings.train is None:
         raise InputError("There is no training file.")
     if settings.sample and not settings.test:
         raise InputError("--sample needs the rows to predict. Name them with --test.")
-    test, sample = (read_table(path) if path else None for path in (settings.test, settings.sample))
-    return Frames(read_table(settings.train), test, sample)
+    test, sample = (
+        read_table(path, memory) if path else None for path in (settings.test, settings.sample)
+    )
+    return Frames(read_table(settings.train, memory), test, sample)
 
 
 def _files_like(patterns: tuple[str, ...]) -> list[Path]:

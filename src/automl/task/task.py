@@ -18,6 +18,9 @@ from automl.task.losses import Loss
 from automl.task.metrics import Metric
 from automl.task.target import Target
 
+KEPT_COLUMNS = 200
+"""Trials on a wide table start from at least this many of its most important columns."""
+
 _PARTS = 5
 
 
@@ -61,6 +64,11 @@ class Task:
     @property
     def outputs(self) -> int:
         return len(self.target.classes) or 1
+
+    @property
+    def usual_width(self) -> int:
+        """About how many columns a trial has."""
+        return min(len(self.profiles), round(1.5 * KEPT_COLUMNS))
 
     def final(self, predictions: Array, rows: Array) -> Array:
         """Predictions for these rows as they are scored: clipped, and with the rules applied."""

@@ -32,6 +32,8 @@ class Job:
     """How long the learner may run, when the recipe's rounds are still open."""
     deadline: float = math.inf
     times_one_row: bool = False
+    is_outsized: bool = False
+    """Whether the cache is to be emptied for it."""
 
 
 @dataclass
@@ -66,7 +68,7 @@ class FoldFit:
 def fit_fold(task: Task, fold: Fold, job: Job, device: str = CPU) -> FoldFit:
     recipe, family = job.recipe, FAMILIES[job.recipe.family]
     started = time.perf_counter()
-    encoders, train, valid = _matrices(fold, recipe)
+    encoders, train, valid = _matrices(fold, job)
     target, data = _training(task, fold, job, train)
     data.device = device
 
@@ -99,13 +101,15 @@ def fit_fold(task: Task, fold: Fold, job: Job, device: str = CPU) -> FoldFit:
     return FoldFit(predictions, recipe.rounds, pipeline, timing, hurried=False)
 
 
-def _matrices(fold: Fold, recipe: Recipe) -> tuple[list[tuple[Node, bytes]], Matrix, Matrix]:
+def _matrices(fold: Fold, job: Job) -> tuple[list[tuple[Node, bytes]], Matrix, Matrix]:
     """Each block's encoder, also as packed; then the training rows and the validation rows."""
-    fold.make_room()
-    blocks = [block for block in recipe_blocks(fold, recipe) if block.train.shape[1]]
+    if job.is_outsized:
+        fold.cache.clear()
+    blocks = [block for block in recipe_blocks(fold, job.recipe) if block.train.shape[1]]
     if not blocks:
         raise ValueError("the recipe leaves no features")
-    fold.make_room()
+    if job.is_outsized:
+        fold.cache.clear()
     train = Matrix.of((block.train for block in blocks), len(fold.train))
     valid = Matrix.of((block.valid for block in blocks if len(fold.valid)), len(fold.valid))
     return [(block.encoder, block.packed) for block in blocks], train, valid

@@ -41,7 +41,7 @@ class Export:
 class Bench:
     def __init__(self, supplies: Supplies, cache_bytes: int) -> None:
         self._task, self._unseen, self._device = supplies.task, supplies.unseen, supplies.device
-        self._cache, self._usual_share = BlockCache(cache_bytes), supplies.share
+        self._cache = BlockCache(cache_bytes)
         self._unpack = partial(unpack, trusted=supplies.plugin_source is not None)
 
     @classmethod
@@ -51,7 +51,7 @@ class Bench:
         return cls(supplies, cache_bytes)
 
     def _fold(self, number: int, share: float) -> Fold:
-        make = partial(Fold, self._task, number, self._cache, share, self._usual_share)
+        make = partial(Fold, self._task, number, self._cache, share)
         return self._cache.get(("fold", number, share), make)
 
     def survey(self, fold: int, share: float) -> dict[str, float]:

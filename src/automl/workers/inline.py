@@ -18,7 +18,7 @@ class InlineWorker:
 
     def share(self, supplies: Supplies, file: Path, note: Callable[[str], None]) -> resources.Room:
         memory, held = resources.available_memory(), resources.own_bytes()
-        room = resources.divide(memory, held, 1, *supplies.fitted_shape)
+        room = resources.divide(memory, held, 1, supplies.needs)
         self._bench, self._threads = Bench(supplies, room.cache_bytes), ThreadpoolController()
         return room
 

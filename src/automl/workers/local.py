@@ -48,7 +48,7 @@ class LocalWorkers:
         held = resources.own_bytes() - self._not_ours + supplies.table_bytes
         if self._asked_memory:
             resources.require_memory(memory, held)
-        room = resources.divide(memory, held, count, *supplies.fitted_shape)
+        room = resources.divide(memory, held, count, supplies.needs)
         if room.workers < count:
             note(f"Memory allows {room.workers} of {count} workers (--memory)")
         while len(self._executors) > room.workers:

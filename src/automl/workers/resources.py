@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 from loky import cpu_count
 
 from automl.errors import InputError
-from automl.settings import Settings
+
+if TYPE_CHECKING:
+    from automl.settings import Settings
 
 WINDOW = 4
 """Without a clock, trial n is sampled and pruned on the trials up to n - WINDOW alone. So no more
@@ -20,11 +22,17 @@ _MB = 2**20
 _PROCESS = 300 * _MB
 """An interpreter with the libraries loaded."""
 _LEAST_CACHE, _LEAST_FIT = 16 * _MB, 64 * _MB
-_BYTES_A_CELL = 24
-"""A table's cell, as encoded and copied in the course of one fit."""
-_FOUND_COLUMNS = 30
 _PLANNED = 0.9
 """Of the limit. The rest is for the coordinator to grow into."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Bytes, for a usual recipe."""
+
+    fit: int
+    cache: int
+    """To keep the blocks of the folds that a worker has lately fitted."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Room:
     """What one fit may take, once that cache is emptied."""
 
 
-def cores(settings: Settings) -> int:
+def cores(settings: "Settings") -> int:
     """loky reads the container's quota and the process's affinity."""
     return settings.cpus or int(cpu_count())
 
@@ -62,6 +70,11 @@ def available_memory() -> int:
     return min(total_memory(), psutil.virtual_memory().available + own_bytes())
 
 
+def memory_for_reading(settings: "Settings") -> int:
+    """A small file is always read, so that `require_memory` can name an amount that would do."""
+    return max(_LEAST_FIT, (settings.memory or total_memory()) - own_bytes())
+
+
 def require_memory(memory: int, held: int) -> None:
     needed = (held + _PROCESS + _LEAST_FIT) / _PLANNED
     if memory < needed:
@@ -71,11 +84,11 @@ def require_memory(memory: int, held: int) -> None:
         )
 
 
-def divide(memory: int, held: int, workers: int, rows: int, columns: int) -> Room:
-    """`held` bytes of the `memory` are taken, and a usual fit has these rows and columns."""
-    fitting = max(_LEAST_FIT, _BYTES_A_CELL * rows * (columns + _FOUND_COLUMNS))
+def divide(memory: int, held: int, workers: int, needs: Needs) -> Room:
+    """`held` bytes of the `memory` are taken already."""
+    fitting = max(_LEAST_FIT, needs.fit)
     free = int(_PLANNED * memory) - held
     count = max(1, min(workers, free // (_PROCESS + fitting)))
     spare = max(_LEAST_FIT, free // count - _PROCESS)
-    cache = min(32 * _MB + 110 * rows * columns, (spare - fitting) // 2)
+    cache = min(32 * _MB + needs.cache, (spare - fitting) // 2)
     return Room(count, max(_LEAST_CACHE, cache), spare)

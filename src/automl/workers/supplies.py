@@ -8,10 +8,13 @@ import joblib
 from automl import gpu
 from automl.table.columns import Table
 from automl.task.task import Task
+from automl.workers.resources import Needs
 
 _LARGE_BYTES = 50_000_000
-_USUAL_WIDTH = 300
-"""Trials on a wider table keep only about this many of its columns."""
+_BYTES_A_CELL = 24
+"""A table's cell, as encoded and copied in the course of one fit."""
+_FOUND_COLUMNS = 20
+_CACHED_BYTES_A_CELL = 110
 
 
 @dataclass
@@ -47,5 +50,7 @@ class Supplies:
         return sum(table.nbytes for table in self._tables)
 
     @property
-    def fitted_shape(self) -> tuple[int, int]:
-        return round(self.share * len(self.task.table)), min(len(self.task.profiles), _USUAL_WIDTH)
+    def needs(self) -> Needs:
+        rows, width = self.share * len(self.task.table), self.task.usual_width
+        fitting = _BYTES_A_CELL * rows * (width + _FOUND_COLUMNS + 2 * self.task.outputs)
+        return Needs(round(fitting), round(_CACHED_BYTES_A_CELL * rows * width))
