@@ -22,6 +22,7 @@ from automl.trial.fit import Job, fit_fold
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "automl"]
+QUICK = {"trials": 1, "models": "linear", "folds": 2, "cpus": 1}
 
 
 def mixed_table(rows=300, task="binary", seed=0):
@@ -55,6 +56,11 @@ def mixed_table(rows=300, task="binary", seed=0):
         "regression": np.exp(signal / 3).round(3),
     }
     return frame.assign(y=targets[task])
+
+
+def small_table(task="binary", rows=200):
+    frame = mixed_table(rows, task)
+    return frame[["amount", "size", "colour"]], frame["y"]
 
 
 def plan_of(frame, test=None, sample=None, **settings):

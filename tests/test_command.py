@@ -185,3 +185,19 @@ def test_rare_classes_keep_their_columns_and_labels_their_type(tmp_path):
     assert model.classes.tolist() == [2, 3, 10, 11]
     np.testing.assert_allclose(model.predict_proba(frame).sum(axis=1), 1)
     assert (model.predict(frame) == frame["y"]).mean() > 0.9
+
+
+def test_a_loaded_model_needs_its_files_no_more(project):
+    rows = pd.read_csv(project / "data/test.csv", dtype={"ticket_id": str}).head(10)
+    model = load(project / STUDY)
+    expected = load(project / STUDY).predict_proba(rows)
+    shutil.rmtree(project)
+    singly = [model.predict_proba(row)[0] for row in rows.to_dict("records")]
+    np.testing.assert_allclose(singly, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--target channel --target escalated", "--target channel,escalated"]
+)
+def test_a_second_target_is_refused_and_does_not_become_a_feature(project, flags):
+    assert "one target" in automl(project, "inspect", *flags.split(), status=2).stderr

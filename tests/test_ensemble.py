@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import plan_of, recipe_of
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from automl.ensemble import combine
 from automl.ensemble.combine import Selection
 from automl.ensemble.combiners import Blend
 from automl.search.standings import Standings
+from automl.store.trials import TrialFiles
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate
 
@@ -92,3 +93,28 @@ def test_a_users_metric_may_fail_on_resamples_that_lack_a_rare_class(tmp_path):
     judge = judge_of(truth, metric=f"{tmp_path}/m.py:log_loss:min")
     pool = candidates(judge, [np.eye(3)[truth] * share + (1 - share) / 3 for share in (0.7, 0.1)])
     assert Selection(judge, pool).ensemble().estimate.value < 0.3
+
+
+@pytest.mark.parametrize("classes", [3, 100])
+def test_the_blend_of_many_classes_is_as_good_as_an_exact_one(classes):
+    random = np.random.default_rng(0)
+    scores = random.normal(0, 3, (ROWS, classes))
+    judge = judge_of((scores + random.gumbel(size=scores.shape)).argmax(1), task="multiclass")
+    scores = scores[:, np.array(judge.task.target.classes, int)]
+    guesses = [
+        softmax(bold * scores + random.normal(0, 2, scores.shape), 1) for bold in (1, 1, 3, 3)
+    ]
+    shares = np.linspace(0, 1, 21)
+    exact = min(judge.score(np.average(guesses, 0, [s, s, 1 - s, 1 - s])) for s in shares)
+    assert Standings.of(judge, candidates(judge, guesses)).score < 1.005 * exact
+
+
+def test_large_predictions_are_kept_in_files_and_not_in_memory(tmp_path):
+    judge, files = judge_of(np.arange(ROWS)), TrialFiles(tmp_path)
+    (candidate,) = candidates(judge, [np.ones((ROWS, 1))])
+    candidate.predictions = values = np.random.default_rng(0).random((ROWS, 200))
+    files.save(candidate, [])
+    for each in (candidate, *files.load([0])[0]):
+        assert isinstance(each.predictions.base, np.memmap)
+        np.testing.assert_array_equal(each.predictions, values)
+    assert [path.name for path in tmp_path.iterdir()] == ["0.zip"]

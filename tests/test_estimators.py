@@ -1,4 +1,5 @@
 import pickle
+import random
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import ROOT, automl, mixed_table, summary_of
+from helpers import QUICK, ROOT, automl, mixed_table, small_table, summary_of
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,7 +17,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from automl import AutoClassifier, AutoRegressor
 from automl.plugins import metric
 
-QUICK = {"trials": 1, "models": "linear", "folds": 2, "cpus": 1}
 EXCEPTIONS = dict(
     re.findall(r"^\| `(check_\w+)` \| (.*) \|$", (ROOT / "docs/python.md").read_text(), re.M)
 )
@@ -113,3 +113,17 @@ def test_a_holdout_is_kept_from_the_search_and_scored():
     held = frame.drop(model.oof_.index)
     assert len(held) == 100
     assert model.summary_["holdout_score"] == pytest.approx(model.score(held, held["y"]))
+
+
+def test_fit_leaves_pythons_random_state_alone():
+    before = random.getstate()
+    AutoClassifier(**QUICK | {"trials": 4}).fit(*small_table())
+    assert random.getstate() == before
+
+
+def test_importing_the_estimators_loads_no_booster_and_no_torch():
+    script = (
+        "import sys; from automl import AutoClassifier;"
+        "assert not {'torch', 'lightgbm', 'xgboost', 'catboost'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

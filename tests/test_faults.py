@@ -6,8 +6,10 @@ import shutil
 import sqlite3
 import subprocess
 import time
+from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
 from itertools import count
+from multiprocessing.connection import Connection
 
 import numpy as np
 import psutil
@@ -23,11 +25,12 @@ from helpers import (
     wait_until,
 )
 
-from automl import load
+from automl import AutoClassifier, load
 from automl.ensemble import combine
 from automl.search.history import read_records
 from automl.store.folder import StudyFolder
 from automl.workers import resources
+from automl.workers.local import LocalWorkers
 
 STUDY = "studies/escalated"
 MORE = ("run", "--study", "escalated", "--models", "lightgbm,linear")
@@ -93,10 +96,9 @@ def test_a_damaged_database_gives_one_message_and_the_model_still_predicts(proje
 
 
 def test_a_failing_stacker_leaves_the_blend(monkeypatch):
-    from automl import AutoClassifier
 
     def fail(*_):
-        raise np.linalg.LinAlgError
+        raise RuntimeError
 
     monkeypatch.setattr(combine, "fit_stack", fail)
     frame = mixed_table()[["amount", "colour", "y"]]
@@ -112,6 +114,21 @@ def test_a_fit_that_outgrows_the_memory_costs_one_trial(project):
     assert "Memory allows 1 of 4 workers" in printed
     assert outcomes(project / "studies/s") == ["complete", "failed"]
     assert "ran out of memory" in (project / "studies/s/run.log").read_text()
+
+
+def test_a_worker_that_is_killed_while_it_answers_is_seen_to_have_died():
+    def die_half_way(_):
+        def send(self, buffer):
+            os.write(self.fileno(), buffer[:-1])
+            os._exit(1)
+
+        Connection._send = send
+
+    workers = LocalWorkers(1, None)
+    assert isinstance(workers.submit(0, die_half_way).exception(timeout=90), BrokenExecutor)
+    workers.restart(0)
+    assert workers.submit(0, str).result(timeout=90) == "None"
+    workers.close()
 
 
 def test_too_little_memory_is_refused_with_an_amount_that_would_do(project):
@@ -171,3 +188,27 @@ def test_one_core_is_one_core_for_the_whole_tree(project):
         time.sleep(0.1)
     assert len(summary_of(project / STUDY)["members"]) > 1
     assert sum(used.values()) < 1.15 * (os.times().elapsed - before.elapsed)
+
+
+def test_a_stored_trial_without_a_score_is_left_out_of_the_blend(project):
+    number = summary_of(project / STUDY)["members"][0]["trial"]
+    with closing(sqlite3.connect(project / STUDY / "study.db")) as database, database:
+        database.execute(
+            "UPDATE trial_values SET value = ? "
+            "WHERE trial_id = (SELECT trial_id FROM trials WHERE number = ?)",
+            [float("nan"), number],
+        )
+    assert f"trial {number} is damaged" in automl(project, "blend").stdout
+    assert outcomes(project / STUDY)[number] == "failed"
+    assert number not in [member["trial"] for member in summary_of(project / STUDY)["members"]]
+
+
+def test_the_mend_for_a_damaged_document_works_and_overwrites_no_submission(project):
+    study, first = project / STUDY, (project / STUDY / "submissions/001.csv").read_bytes()
+    (study / "summary.json").write_text("{")
+    assert "delete it and run again" in automl(project, "blend", status=2).stderr
+    for name in ("summary.json", "submissions.json"):
+        (study / name).unlink()
+    automl(project, "blend")
+    assert (study / "submissions/001.csv").read_bytes() == first
+    assert (study / "submissions/002.csv").exists()

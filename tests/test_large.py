@@ -1,5 +1,8 @@
 """How very large tables are handled, with the thresholds lowered to suit small ones."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +134,12 @@ def test_parsing_early_and_encoding_in_chunks_change_no_result(monkeypatch):
     assert (plain[0], large[0]) == (pd.StringDtype(na_value=np.nan), float)
     assert large[1] == plain[1]
     np.testing.assert_allclose(large[2], plain[2], atol=1e-4)
+
+
+def test_a_worker_loads_no_reader():
+    script = (
+        "import sys; from automl.workers import process; process.warm_up();"
+        "assert not {'pyarrow', 'pydantic', 'optuna', 'duckdb'} & set(sys.modules);"
+        "import pyarrow"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

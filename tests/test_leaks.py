@@ -3,13 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
+from helpers import QUICK, fit, fold_of, mixed_table, plan_of, recipe_of
 
+from automl import AutoClassifier
+from automl.ensemble import combine
 from automl.features import category, levels, place, text, treatments
 from automl.features.matrix import compact
 from automl.models import FAMILIES
 from automl.packing import unpack
+from automl.task.task import Judge
 from automl.trial.blocks import recipe_blocks
 
 TASKS = ("binary", "multiclass", "regression")
@@ -136,3 +140,24 @@ def test_test_rows_reach_counts_only_when_asked():
     is_a = train["colour"].to_numpy()[plan_of(train).task.folds.valid_rows(0)] == "a"
     pooled = counts(test=test, use_test_rows=True)[:, 0]
     assert pooled[is_a].min() > pooled[~is_a].max() + 1
+
+
+def test_choosing_among_thousands_of_noise_columns_scores_chance():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2000))).add_prefix("x")
+    model = AutoClassifier(**QUICK).fit(noise, np.arange(200) % 2)
+    assert model.summary_["out_of_fold_score"] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("settings", [{"group": "g"}, {"time": "t"}])
+def test_the_stack_learns_from_other_groups_and_from_the_past(settings):
+    rows = np.arange(300)
+    frame = pd.DataFrame({"x": rows % 7, "g": rows % 30, "t": rows // 3, "y": np.sin(rows)})
+    plan = plan_of(frame, **settings)
+    scored = frame.iloc[plan.task.folds.scored]
+    splits = list(combine._nested_splits(Judge(plan.task, plan.metric)))
+    assert len(splits) > 1
+    for learned, applied in ((scored.iloc[a], scored.iloc[b]) for a, b in splits):
+        if "group" in settings:
+            assert not set(learned["g"]) & set(applied["g"])
+        else:
+            assert learned["t"].max() < applied["t"].min()

@@ -1,10 +1,16 @@
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import QUICK, small_table
 from sklearn import metrics
 
+from automl import AutoClassifier, AutoRegressor
 from automl.errors import InputError
+from automl.plugins import metric
 from automl.task import decision
 from automl.task.metrics import METRICS, find_metric
 
@@ -24,6 +30,23 @@ REFERENCES = {
     "mape": metrics.mean_absolute_percentage_error,
     "r2": metrics.r2_score,
 }
+NOTEBOOK = """
+import multiprocessing, numpy
+from automl import AutoRegressor
+from automl.plugins import metric
+
+multiprocessing.set_start_method("spawn")
+POWER = 1.5
+
+@metric(maximise=False)
+def mine(y_true, y_pred):
+    return numpy.mean(abs(y_true - y_pred) ** POWER)
+
+X = numpy.random.default_rng(0).normal(size=(100, 2))
+y = X[:, 0] + X[:, 1] ** 2
+model = AutoRegressor(trials=2, models="linear", folds=2, cpus=2, metric=mine).fit(X, y)
+print(model.summary_["out_of_fold_score"], mine(y, model.oof_["prediction"]))
+"""
 
 
 @pytest.mark.parametrize(("name", "kind"), [(n, k) for n, m in METRICS.items() for k in m.kinds])
@@ -68,3 +91,54 @@ def test_a_metric_of_the_users_gets_weights_and_needs_a_direction(tmp_path):
         find_metric(f"{tmp_path}/m.py:worst")
     with pytest.raises(InputError, match="Did you mean 'worst'"):
         find_metric(f"{tmp_path}/m.py:wurst:min")
+
+
+@metric(maximise=False)
+def loss(y_true, y_pred):
+    return np.mean(np.abs(y_true - y_pred) ** 1.5)
+
+
+@metric(maximise=True)
+def gain(y_true, y_pred):
+    return -loss(y_true, y_pred)
+
+
+def test_a_loss_and_its_negation_choose_and_prune_the_same_trials():
+    X, y = small_table("regression")
+    options = QUICK | {"trials": 11, "models": "lightgbm,linear"}
+    low, high = (AutoRegressor(**options, metric=each).fit(X, y) for each in (loss, gain))
+    assert [(t.params, t.state, t.value) for t in low.study_.trials] == [
+        (t.params, t.state, -t.value) for t in high.study_.trials
+    ]
+    assert low.leaderboard_["trial"].equals(high.leaderboard_["trial"])
+    assert set(low.leaderboard_.query("state == 'pruned'")["weight"]) == {0}
+    assert low.summary_["estimate"]["low"] == -high.summary_["estimate"]["high"]
+    np.testing.assert_array_equal(low.predict(X), high.predict(X))
+
+
+def test_rmse_is_positive_wherever_it_is_shown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = AutoRegressor(**QUICK, study="s").fit(*small_table("regression"))
+    score = model.study_.best_value
+    assert model.study_.direction.name == "MINIMIZE"
+    assert model.leaderboard_["score"][0] == score > 0
+    assert min(model.study_.best_trial.intermediate_values.values()) > 0
+    assert f"scored {score:.4f}" in Path("studies/s/run.log").read_text()
+
+
+def test_weights_and_groups_in_columns_follow_a_shuffled_index_and_are_no_features():
+    X, y = small_table()
+    index, weights = np.random.default_rng(0).permutation(200), np.arange(200) % 9 + 1
+    X = X.assign(w=weights, g=np.arange(200) // 5).set_axis(index)
+    model = AutoClassifier(**QUICK, weight="w", group="g", metric="log_loss")
+    model.fit(X, y.set_axis(index))
+    assert model.summary_["out_of_fold_score"] == pytest.approx(
+        metrics.log_loss(y, model.oof_[["churn", "stay"]], sample_weight=weights), rel=1e-5
+    )
+    assert set(model.summary_["column_kinds"]) == {"amount", "size", "colour"}
+
+
+def test_a_metric_that_has_no_file_reaches_two_workers(tmp_path):
+    printed = subprocess.check_output([sys.executable, "-c", NOTEBOOK], cwd=tmp_path, text=True)
+    reported, expected = map(float, printed.split())
+    assert reported == pytest.approx(expected)

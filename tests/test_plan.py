@@ -45,7 +45,7 @@ def test_rows_without_a_target_are_left_out_with_their_weights():
     kept = frame.drop([0, 5, 7, 9])
     np.testing.assert_allclose(plan.task.weights, kept["w"] / kept["w"].mean())
     np.testing.assert_allclose(plan.task.truth, kept["y"])
-    assert "Left out: 4 rows without a target" in plan.notes
+    assert "Warning: 4 rows without a target are left out" in plan.notes
     assert "w" not in plan.task.profiles
 
 

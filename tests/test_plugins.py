@@ -4,9 +4,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, automl, logged_trials, mixed_table
+from helpers import QUICK, ROOT, automl, logged_trials, mixed_table, plan_of, small_table
 
-from automl import AutoClassifier, load
+from automl import AutoClassifier, AutoRegressor, load
 from automl.errors import InputError
 from automl.models import FAMILIES
 
@@ -25,6 +25,23 @@ def raises(params, task):
 @family()
 def hangs(params, task):
     time.sleep(600)
+"""
+POOR = """
+import numpy
+from sklearn.dummy import DummyRegressor
+from automl.plugins import family
+
+class Blank(DummyRegressor):
+    def predict(self, X):
+        return numpy.full(len(X), numpy.nan)
+
+@family()
+def blank(params, task):
+    return Blank()
+
+@family()
+def constant(params, task):
+    return DummyRegressor()
 """
 
 
@@ -115,3 +132,18 @@ def test_embeddings_of_texts_and_images_are_learned_from_and_replayed(tmp_path, 
     ).fit(frame, 2 * animals + bright)
     unseen = frame.head(10).assign(note=["I saw a piglet on day 3", "I saw a taxi on day 4"] * 5)
     assert (model.predict(unseen) == 2 * np.array([1, 0] * 5) + bright[:10]).mean() >= 0.9
+
+
+def test_a_model_that_predicts_nan_fails_and_a_constant_is_called_one(tmp_path, capsys):
+    (tmp_path / "poor.py").write_text(POOR)
+    options = QUICK | {"trials": 2, "models": "blank,constant", "plugins": tmp_path / "poor.py"}
+    board = AutoRegressor(**options, verbose=True).fit(*small_table("regression")).leaderboard_
+    assert board["state"].tolist() == ["complete", "failed"]
+    assert "not finite" in board["cause"][1]
+    assert "not clearly better than a constant" in capsys.readouterr().out
+
+
+def test_embeddings_without_their_extra_name_it(monkeypatch):
+    monkeypatch.setattr("automl.prepare.embed.find_spec", lambda _: None)
+    with pytest.raises(InputError, match="Embeddings need their extra"):
+        plan_of(mixed_table(50), embeddings={"text": "a folder"})

@@ -2,12 +2,25 @@ import json
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
-from helpers import automl, is_alive, logged_trials, start, summary_of, wait_until
+from helpers import (
+    QUICK,
+    automl,
+    is_alive,
+    logged_trials,
+    small_table,
+    start,
+    summary_of,
+    wait_until,
+)
 
-from automl import load
+from automl import AutoClassifier, load
+from automl.errors import InputError
+from automl.search import standings
 
 STUDY = "studies/escalated"
 ENDLESS = ("run", "--time-budget", "10m", "--study", "escalated", "--models", "lightgbm,linear")
@@ -87,7 +100,7 @@ def test_a_worker_that_dies_is_replaced_and_costs_at_most_one_trial(project, pro
     process.communicate(timeout=90)
     assert process.returncode == 0
     # None is lost if it was on a fold of a trial that had been pruned meanwhile.
-    assert (project / STUDY / "run.log").read_text().count("worker died") <= 1
+    assert (project / STUDY / "run.log").read_text().count("failed: the worker died") <= 1
 
 
 def test_a_truncated_trial_file_is_reported_and_skipped(project):
@@ -122,3 +135,41 @@ def test_a_recipe_that_failed_in_an_earlier_run_is_tried_again(project):
         )
         automl(project, *command, status=status)
     assert [row["state"] for row in trials(project).values()] == ["complete", "failed"]
+
+
+def test_a_long_study_keeps_few_trials_and_its_model_only_the_members(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(standings, "_MOST_CANDIDATES", 3)
+    monkeypatch.setattr(standings, "_FEWEST_CANDIDATES", 3)
+    X, y = small_table()
+    options = QUICK | {"trials": 40, "models": "linear,decision_tree", "study": "s"}
+    model = AutoClassifier(**options).fit(X, y)
+    members, saved = model.summary_["members"], load("studies/s")
+    kept = {int(path.stem) for path in Path("studies/s/trials").iterdir()}
+    assert {member["trial"] for member in members} <= kept
+    assert len(kept) < model.summary_["trials"]["complete"]
+    assert {each.member for each in saved.manifest.fits} == set(range(len(members)))
+    np.testing.assert_array_equal(saved.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_new_family_joins_a_study_but_other_rows_or_folds_are_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = small_table()
+    AutoClassifier(**QUICK, study="s").fit(X, y)
+    model = AutoClassifier(**QUICK | {"models": "knn"}, study="s").fit(X, y)
+    assert [each.params["model"] for each in model.study_.trials] == ["linear", "knn"]
+    assert 0 in [member["trial"] for member in model.summary_["members"]]
+    with pytest.raises(InputError, match="'2 stratified folds', not '4 stratified folds'"):
+        AutoClassifier(**QUICK | {"folds": 4}, study="s").fit(X, y)
+    with pytest.raises(InputError, match="rows or labels"):
+        AutoClassifier(**QUICK, study="s").fit(X, y[::-1])
+
+
+def test_a_moved_study_names_no_old_path_and_writes_its_report(finished, project):
+    study = project / STUDY
+    for path in [*study.rglob("*.json"), study / "study.db"]:
+        assert str(finished).encode() not in path.read_bytes(), path
+    assert json.loads((study / "study.json").read_text())["settings"]["train"] == "data/train.csv"
+    (study / "report.html").unlink()
+    automl(project, "report")
+    assert f"{summary_of(study)['estimate']['value']:.4f}" in (study / "report.html").read_text()

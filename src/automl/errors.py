@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+ONE_TARGET = "A run predicts one target. Make a run for each, with the others under --ignore."
+
 
 class AutoMLError(Exception):
     """The run could not give a usable model. The command exits with status 1."""

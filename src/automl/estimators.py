@@ -4,6 +4,7 @@ import copy
 import inspect
 import re
 import tempfile
+import warnings
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -34,6 +35,7 @@ from automl.store.database import copy_in_memory
 from automl.store.documents import read_json
 from automl.store.folder import StudyFolder
 from automl.table.read import as_frame
+from automl.table.schema import DataWarning
 from automl.task.files import Frames
 from automl.task.labels import class_numbers, read_target
 from automl.task.metrics import CLASSES
@@ -141,6 +143,8 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
             request = Request(settings, clock, workers, progress, Frames(frame), folder)
             self._keep(run(request), request.plugin_source)
         self.predictor_.cpus = cores(settings)
+        for message in [] if verbose else progress.warnings:
+            warnings.warn(message, DataWarning, stacklevel=3)
 
     def _keep(self, result: results.Result, plugin_source: str | None) -> None:
         folder = result.folder
@@ -204,7 +208,9 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
 
     def _labels(self, y: Any) -> tuple[Array, dict[str, Any]]:
         labels = _as_column(y)
-        known = np.array(labels[~pd.isna(labels)].tolist())
+        known = np.array(
+            labels[~(pd.isna(labels) | pd.Series(labels).isin([np.inf, -np.inf]))].tolist()
+        )
         check_classification_targets(known)
         self.classes_ = np.unique(known)
         if len(self.classes_) < 2:
@@ -255,7 +261,10 @@ def _in_keywords(message: str) -> str:
 
 
 def _as_column(y: Any) -> Array:
-    return np.asarray(column_or_1d(np.asarray(y), warn=True))
+    """In a list of texts, NumPy would turn a NaN into one more."""
+    column = np.asarray(y)
+    column = np.asarray(y, object) if column.dtype.kind == "U" else column
+    return np.asarray(column_or_1d(column, warn=True))
 
 
 def _address(cluster: Any) -> Any:

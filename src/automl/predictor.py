@@ -90,7 +90,7 @@ class Predictor:
         table = prediction_table(self.manifest, frame, outputs, proba)
         if interval is not None:
             table[[f"{name}_low", f"{name}_high"]] = self._limits(outputs, interval)
-        return table
+        return table.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else table
 
     def outputs(self, frame: pd.DataFrame) -> Array:
         """(rows, classes) probabilities, or (rows, 1) amounts."""

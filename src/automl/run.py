@@ -68,7 +68,7 @@ def fit_pairs(request: Request, column: str | None) -> int:
 def _start_search(request: Request, session: Session, limits: Limits) -> Search:
     ledger, progress = session.ledger, request.progress
     for number in ledger.damaged:
-        progress.note(f"Warning: the file of trial {number} is damaged, so it is left out")
+        progress.note(f"Warning: trial {number} is damaged, so it is left out")
     progress.start_live(ledger.records, session.folder.summary().get("timeline", []))
     return Search(ledger, session.judge, session.crew, limits, progress)
 
@@ -137,6 +137,9 @@ def _finish(
         warnings += ["no model is within --max-latency; the quickest is kept"] * (seconds > limit)
     if result.ensemble.members[0].hurried:
         request.progress.note("The leading model was still improving: run again with more time.")
+    if failures := Counter(r.cause for r in session.ledger.records if r.outcome == "failed"):
+        cause, count = failures.most_common(1)[0]
+        request.progress.note(f"Of the trials that failed, {count} did so with: {cause}")
     for warning in warnings + result.ensemble.warnings:
         request.progress.note(f"Warning: {warning}")
     result.summary = results.describe(result, session.judge) | facts

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from automl.errors import ONE_TARGET, InputError
 from automl.settings import Settings, flag, make_settings, read_config
 
 if TYPE_CHECKING:
@@ -42,6 +43,14 @@ def settings_options(command: F) -> F:
                 metavar=field.title,
                 help=field.description,
             )(command)
+        elif name == "target":
+            command = click.option(
+                flag(name),
+                multiple=True,
+                callback=_only,
+                metavar=field.title,
+                help=field.description,
+            )(command)
         elif field.title:
             kind = FILE if field.title == "FILE" else str
             command = click.option(
@@ -53,6 +62,13 @@ def settings_options(command: F) -> F:
 def _joined(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> str | None:
     """A flag that takes a list may also be repeated."""
     return ",".join(lists) if lists else None
+
+
+def _only(context: click.Context, option: click.Parameter, targets: tuple[str, ...]) -> str | None:
+    """The last would win, and the others become features."""
+    if len(set(targets)) > 1:
+        raise InputError(ONE_TARGET)
+    return targets[0] if targets else None
 
 
 def gather_settings(config: Path | None, flags: dict[str, Any]) -> Settings:

@@ -1,17 +1,19 @@
 """Greedy weights: start from the best candidate and keep adding whichever helps most."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
 
 from automl.arrays import Array, spread_rows
-from automl.task.losses import Loss
+from automl.task.losses import TINY, Loss
 from automl.task.task import Judge
 
 MOST_MEMBERS = 12
 _LEAST_WEIGHT = 0.02
 _STEPS = 40
+_MIXING_STEPS = 12
 _METRIC_STEPS = 8
 METRIC_ROWS = 8000
 """A user's metric is asked hundreds of times, so it is shown no more rows than this."""
@@ -30,8 +32,8 @@ def blender(judge: Judge, predictions: Sequence[Array]) -> Blender:
 
 
 def average(loss: Loss, predictions: Sequence[Array], weights: Sequence[float] | Array) -> Array:
-    terms = [float(w) * loss.link(p) for p, w in zip(predictions, weights, strict=True) if w]
-    return loss.unlink(sum(terms[1:], terms[0]))
+    terms = (float(w) * loss.link(p) for p, w in zip(predictions, weights, strict=True) if w)
+    return loss.unlink(reduce(np.add, terms))
 
 
 def trimmed(weights: Array) -> Array:
@@ -47,14 +49,10 @@ class _ByQuadratic:
 
     def __init__(self, judge: Judge, predictions: Sequence[Array]) -> None:
         residuals = np.array([judge.loss.residuals(judge.truth, each) for each in predictions])
-        weights = _greedy(((residuals * judge.weights) @ residuals.T)[None])[0]
-        for _ in range(1 if judge.loss.objective == "l2" else 2):
-            self._terms = judge.loss.linearised(residuals, weights @ residuals) * judge.weights**0.5
-            weights = _greedy((self._terms @ self._terms.T)[None])[0]
-        self._weights: Array = weights
+        self._terms = _linearised(judge, residuals, _near_best(judge, residuals))
 
     def weights(self) -> Array:
-        return self._weights
+        return _least_squares(self._terms)
 
     def resampled(self, units: Array, draws: Array) -> Array:
         order = np.argsort(units, kind="stable")
@@ -63,6 +61,37 @@ class _ByQuadratic:
             [part @ part.T for part in np.split(self._terms[:, order], ends, axis=1)]
         )
         return _greedy(np.tensordot(draws, products, 1))
+
+
+def _near_best(judge: Judge, residuals: Array) -> Array:
+    """The residuals of a blend so good that the loss is quadratic from there to the best one."""
+    if judge.loss.objective == "log_loss":
+        return 1 - _likeliest(1 - residuals, judge.weights)
+    around = _least_squares(residuals * judge.weights**0.5) @ residuals
+    if judge.loss.objective == "l1":
+        around = _least_squares(_linearised(judge, residuals, around)) @ residuals
+    return np.asarray(around)
+
+
+def _likeliest(chances: Array, weights: Array) -> Array:
+    """A mixture of each candidate's chances of the true classes, by expectation maximisation.
+
+    It leaves every candidate some weight. Around a blend that gave a row almost no chance, the
+    quadratic would punish just those candidates that give it more.
+    """
+    shares = np.full(len(chances), 1 / len(chances))
+    for _ in range(_MIXING_STEPS):
+        shares *= chances @ (weights / (shares @ chances + TINY)) + TINY
+        shares /= shares.sum()
+    return np.asarray(shares @ chances)
+
+
+def _linearised(judge: Judge, residuals: Array, around: Array) -> Array:
+    return np.asarray(judge.loss.linearised(residuals, around) * judge.weights**0.5)
+
+
+def _least_squares(terms: Array) -> Array:
+    return np.asarray(_greedy((terms @ terms.T)[None])[0])
 
 
 def _greedy(products: Array) -> Array:

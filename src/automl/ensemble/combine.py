@@ -113,7 +113,7 @@ class Selection:
         blended, warnings = blend(predictions), []
         try:
             combiner, combined = _stack_if_better(judge, predictions, blend, blended)
-        except (ArithmeticError, ValueError, MemoryError) as error:
+        except Exception as error:
             combiner, combined = blend, blended
             warnings.append(f"the stack failed ({error!r}), so the blend is used")
         decision, decided = (

@@ -33,7 +33,8 @@ class ClassStack:
     shifts: list[float]
 
     def __call__(self, predictions: Sequence[Array]) -> Array:
-        return softmax(np.tensordot(self.weights, _scores(predictions), 1) + self.shifts)
+        terms = (np.float64(w) * _scores(p) for w, p in zip(self.weights, predictions, strict=True))
+        return softmax(sum(terms, np.array(self.shifts)))
 
 
 @stored
@@ -60,7 +61,9 @@ def fit_stack(judge: Judge, predictions: Sequence[Array], blend: Blend, rows: Ar
     members, start = [each[rows] for each in predictions], np.array(blend.weights)
     truth, weights = judge.truth[rows], judge.weights[rows]
     if not judge.task.target.is_regression:
-        pooled, shifts = fit_pooling(_scores(members), truth, weights, start, _PULL)
+        pooled, shifts = fit_pooling(
+            np.array([*map(_scores, members)]), truth, weights, start, _PULL
+        )
         return ClassStack(pooled.tolist(), shifts.tolist())
     loss = judge.loss
     linked, truth = loss.link(np.hstack(members)), loss.link(truth)
@@ -78,7 +81,7 @@ def fit_stack(judge: Judge, predictions: Sequence[Array], blend: Blend, rows: Ar
     return AmountStack((start + change[:-1]).tolist(), shift, loss.logarithmic)
 
 
-def _scores(predictions: Sequence[Array]) -> Array:
+def _scores(chances: Array) -> Array:
     """Log-probabilities, or log-odds for two classes. The floor tames a forest's zeros."""
-    logs = np.log(np.array(predictions, np.float32) + np.float32(_FLOOR / predictions[0].shape[1]))
-    return np.asarray(logs[..., 1:] - logs[..., :1] if logs.shape[2] == 2 else logs)
+    logs = np.log(chances.astype(np.float32) + np.float32(_FLOOR / chances.shape[1]))
+    return np.asarray(logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs)

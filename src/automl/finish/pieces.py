@@ -102,7 +102,8 @@ class Finisher:
             raise AutoMLError(f"No member could be saved: {self._failures[0]}. Try `automl blend`.")
         if len(delivered) < len(selection.members):
             kept = f"{len(delivered)} of {len(selection.members)} members"
-            self.warnings.append(f"there was time to save only {kept}; `automl blend` saves all")
+            cause = self._failures[-1] if self._failures else "no time was left"
+            self.warnings.append(f"only {kept} were saved ({cause}); `automl blend` saves all")
             selection.keep(delivered)
 
     def deliver_whole(self, selection: Selection) -> bool:

@@ -39,6 +39,7 @@ class Progress(AbstractContextManager["Progress"]):
         self.timeline: list[list[float]] = []
         """Seconds over all the study's runs, the best single score, and the ensemble's."""
         self._earlier_seconds = 0.0
+        self.warnings: list[str] = []
 
     def __exit__(self, *_: object) -> None:
         self.stop_live()
@@ -68,10 +69,11 @@ class Progress(AbstractContextManager["Progress"]):
             self._live = None
 
     def note(self, message: str, style: str | None = None) -> None:
-        self._console.print(
-            printable(self._reword(message)),
-            style="yellow" if message.startswith("Warning") else style,
-        )
+        shown = printable(self._reword(message))
+        if message.startswith("Warning"):
+            self.warnings.append(shown.partition(": ")[2])
+            style = "yellow"
+        self._console.print(shown, style=style)
         self._write(message)
 
     def trial_ended(self, record: Record, standings: Standings) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from math import isfinite
 from typing import cast
 
 import optuna
@@ -27,6 +26,7 @@ class Ledger(AbstractContextManager["Ledger"]):
         self.sampler, self.pruner = sampler, PairedPruner(judge)
         self._storage = bulk.BatchingStorage(folder.database)
         self._distributions = self._storage.widen(sampler.space.distributions())
+        unscored = self._storage.fail_unscored()
         existing = self._storage.get_all_studies()
         self.study = optuna.create_study(
             storage=cast(optuna.storages.BaseStorage, self._storage),
@@ -41,8 +41,9 @@ class Ledger(AbstractContextManager["Ledger"]):
         self.records = read_records(folder)
         self.next_number = len(self.records)
         self.files = TrialFiles(folder.path / "trials")
-        complete = [r.number for r in self.records if r.score is not None and isfinite(r.score)]
-        loaded, self.damaged = self.files.load(complete)
+        complete = [r.number for r in self.records if r.score is not None]
+        loaded, unreadable = self.files.load(complete)
+        self.damaged = unscored + unreadable
         # Those of a plug-in that this run was not given stay on disk, unused.
         self.candidates = [each for each in loaded if _can_be_fitted(each.recipe)]
         # What failed then may work now, with more time or memory.

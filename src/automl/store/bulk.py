@@ -97,6 +97,18 @@ class BatchingStorage:
                         )
         return merged
 
+    def fail_unscored(self) -> list[int]:
+        """Complete trials that have lost their score, which Optuna cannot read. Returns them."""
+        unscored = (
+            "state = 'COMPLETE' AND trial_id NOT IN "
+            "(SELECT trial_id FROM trial_values WHERE value IS NOT NULL)"
+        )
+        with self._connection as connection:
+            found = connection.execute(f"SELECT number FROM trials WHERE {unscored}").fetchall()
+            connection.execute(f"UPDATE trials SET state = 'FAIL' WHERE {unscored}")
+            connection.execute("DELETE FROM trial_values WHERE value IS NULL")
+        return [number for (number,) in found]
+
     def close(self) -> None:
         self._connection.close()
         database.close_storage(self._storage)

@@ -22,8 +22,10 @@ def read_json(path: Path, **options: Any) -> dict[str, Any]:
         version = json.loads(text)["format_version"]
         content = None if version > FORMAT_VERSION else json.loads(text, **options)
     except (OSError, ValueError, KeyError, TypeError) as error:
+        # Every other document is written afresh by a run.
+        mend = "start a new --study" if path.name == "study.json" else "delete it and run again"
         raise InputError(
-            f"Cannot read {path} ({error!r}). Restore it from a copy, or run again."
+            f"Cannot read {path} ({error!r}). Restore it from a copy, or {mend}."
         ) from error
     if content is None:
         raise InputError(

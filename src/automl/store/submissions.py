@@ -18,8 +18,10 @@ def submissions(folder: StudyFolder) -> list[dict[str, Any]]:
 
 def keep_submission(folder: StudyFolder, summary: dict[str, Any]) -> None:
     kept = submissions(folder)
-    name = f"{len(kept) + 1:03}"
     (folder.path / "submissions").mkdir(exist_ok=True)
+    taken = [path.stem for path in folder.path.glob("submissions/*.csv")]
+    taken += [each["name"] for each in kept]
+    name = f"{max(map(int, filter(str.isdecimal, taken)), default=0) + 1:03}"
     with replacing(folder.path / "submissions" / f"{name}.csv") as partial:
         shutil.copyfile(folder.path / "submission.csv", partial)
     entry = {"name": name, "time": time.strftime("%Y-%m-%d %H:%M"), "public": None}

@@ -3,7 +3,9 @@
 import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 
+import numpy as np
 from zstandard import ZstdError
 
 from automl.files import replacing
@@ -12,6 +14,8 @@ from automl.trial.candidate import Candidate
 from automl.trial.pipeline import PackedPipeline
 
 DAMAGE = (OSError, zipfile.BadZipFile, ZstdError, KeyError, ValueError, EOFError)
+
+_MOST_HELD_BYTES = 2_000_000
 
 
 class TrialFiles:
@@ -27,6 +31,7 @@ class TrialFiles:
             file.writestr("candidate", pack(candidate))
             for fold, pipeline in enumerate(pipelines):
                 file.writestr(f"fold{fold}", pack(pipeline))
+        self._map_predictions(candidate)
 
     def pipeline(self, number: int, fold: int) -> PackedPipeline:
         with zipfile.ZipFile(self._path(number)) as file:
@@ -44,10 +49,21 @@ class TrialFiles:
                     candidates.append(unpack(file.read("candidate")))
             except DAMAGE:
                 damaged.append(number)
+            else:
+                self._map_predictions(candidates[-1])
         return candidates, damaged
 
     def remove(self, number: int) -> None:
         self._path(number).unlink(missing_ok=True)
+
+    def _map_predictions(self, candidate: Candidate) -> None:
+        """Large ones move to a nameless file, so that the pool's size is no burden on memory."""
+        held = candidate.predictions
+        if held.nbytes > _MOST_HELD_BYTES:
+            with TemporaryFile(dir=self._folder) as file:
+                file.write(held.tobytes())
+                file.flush()
+                candidate.predictions = np.asarray(np.memmap(file, held.dtype, "r", 0, held.shape))
 
     def _numbers(self) -> list[int]:
         return [int(path.stem) for path in self._folder.glob("*.zip") if path.stem.isdecimal()]

@@ -22,7 +22,7 @@ _FEW_FAILURES = 3
 
 
 class DataWarning(UserWarning):
-    """Some cells could not be used as they stand."""
+    """Some cells or rows could not be used as they stand, or a result is in doubt."""
 
 
 @stored
@@ -152,4 +152,4 @@ class Schema:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
+    warnings.warn(message, DataWarning, stacklevel=1)

@@ -120,9 +120,10 @@ def _weights(train: pd.DataFrame, name: str | None, labelled: Array, typist: Typ
 def _usable_rows(truth: Array, weights: Array, notes: Notes) -> Array:
     unlabelled = np.isnan(truth)
     weightless = ~unlabelled & (weights == 0)
-    for rows, why in ((unlabelled, "without a target"), (weightless, "of weight 0")):
-        if rows.any():
-            notes.append(f"Left out: {rows.sum():,} rows {why}")
+    if unlabelled.any():
+        notes.append(f"Warning: {unlabelled.sum():,} rows without a target are left out")
+    if weightless.any():
+        notes.append(f"Left out: {weightless.sum():,} rows of weight 0")
     usable: Array = ~(unlabelled | weightless)
     if usable.any() and np.ptp(truth[usable]) == 0:
         raise InputError(

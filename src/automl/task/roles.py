@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from automl.errors import InputError, listing
+from automl.errors import ONE_TARGET, InputError, listing
 from automl.prepare import history
 from automl.prepare.preparer import Preparer
 from automl.prepare.typist import Typist
@@ -23,6 +23,8 @@ class Roles:
     ) -> None:
         self._rows, self._settings, self._typist, self._sample = rows, settings, typist, sample
         asked_by = f"--target, in {settings.train or 'the training table'}"
+        if _names_several(settings.target or "", self._header):
+            raise InputError(ONE_TARGET)
         named = settings.target and self._header.require(settings.target, asked_by)
         self.columns = {"target": named or self._guess_target()}
         """By role."""
@@ -131,3 +133,7 @@ class Roles:
         # A group is new in every validation fold, so its name can teach nothing.
         unused = {name for role, name in self.columns.items() if role not in ("id", "time")}
         return unused | set(filter(None, map(self._header.find, ignored)))
+
+
+def _names_several(text: str, header: Header) -> bool:
+    return not header.find(text) and all(header.find(name.strip()) for name in text.split(","))

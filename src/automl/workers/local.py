@@ -78,6 +78,9 @@ class LocalWorkers:
             1, initializer=process.start, initargs=(os.getpid(),), env=_ONE_THREAD | _THRIFTY
         )
         self._pids[slot] = executor.submit(os.getpid)
+        # While this process holds the worker's end of the pipe too, half an answer from a killed
+        # worker would be waited on for ever.
+        executor._result_queue._writer.close()
         executor.submit(process.warm_up)
         if self._loading:
             executor.submit(process.load, *self._loading)
