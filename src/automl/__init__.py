@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from automl.estimators import AutoClassifier, AutoRegressor
     from automl.predictor import Predictor, load
+    from automl.table.schema import DataWarning
 
-__all__ = ["AutoClassifier", "AutoRegressor", "Predictor", "load"]
+__all__ = ["AutoClassifier", "AutoRegressor", "DataWarning", "Predictor", "load"]
 
 _HOMES = {
     "AutoClassifier": "estimators",
     "AutoRegressor": "estimators",
+    "DataWarning": "table.schema",
     "Predictor": "predictor",
     "load": "predictor",
 }
