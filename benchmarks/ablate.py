@@ -39,8 +39,9 @@ def search():
     """The portfolio alone, again and again under other seeds, for the same time."""
 
     def again(self, standings, random):
+        entries = [each for each in PORTFOLIO if each.suits(self.space)]
         while standings.champions:
-            entry = PORTFOLIO[random.integers(len(PORTFOLIO))]
+            entry = entries[random.integers(len(entries))]
             if entry.sketch.family in standings.champions:
                 point = self.space.point(entry.sketch)
                 # The sampler repeats no point, so one hyperparameter moves by a hair.

@@ -13,8 +13,7 @@ from tasks import Task
 
 from automl.ensemble.combine import Selection
 from automl.explain.findings import find
-from automl.search.portfolio import PORTFOLIO
-from automl.search.space import Space
+from automl.search.space import Sketch, Space
 from automl.settings import make_settings, read_config
 from automl.store.identity import identity
 from automl.task.files import read_frames
@@ -46,8 +45,8 @@ def stages(task):
         find(plan, [*plan.task.profiles][:200])
     bench = Bench(Supplies(plan.task, {"test": plan.unseen["test"].table}), 10**9)
     with timed("scout"):
-        space = Space(plan.task, [*bench.survey(0, 1.0)][:100], settings)
-    recipe = space.recipe(space.point(PORTFOLIO[0].sketch))
+        space = Space(plan.task, bench.look(0, 1.0), settings)
+    recipe = space.recipe(space.point(Sketch("lightgbm", {"feature_fraction": 0.35})))
     recipe.rounds = 10
     with timed("fit"):
         fit = bench.fit(Job(recipe, 0))

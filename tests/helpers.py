@@ -13,6 +13,7 @@ import psutil
 
 from automl.features.cache import BlockCache
 from automl.features.fold import Fold
+from automl.features.look import FirstLook
 from automl.models import FAMILIES
 from automl.search.space import Sketch, Space
 from automl.settings import Settings, make_settings
@@ -68,18 +69,18 @@ def plan_of(frame, test=None, sample=None, **settings):
 
 
 def recipe_of(task, family="lightgbm", rounds=10, **sketch):
-    space = Space(task, [], Settings())
+    space = Space(task, FirstLook(), Settings())
     recipe = space.recipe(space.point(Sketch(family, **sketch)))
     recipe.rounds = rounds if FAMILIES[family].pace(recipe.params) else None
     return recipe
 
 
-def fold_of(task, number=0):
-    return Fold(task, number, BlockCache(10**8))
+def fold_of(task, number=0, share=1.0):
+    return Fold(task, number, BlockCache(10**8), share)
 
 
 def fit(task, recipe, fold=0):
-    return fit_fold(task, fold_of(task, fold), Job(recipe, fold))
+    return fit_fold(task, fold_of(task, fold, recipe.share), Job(recipe, fold))
 
 
 def automl(folder, *arguments, status=0):

@@ -10,6 +10,7 @@ from helpers import automl, fit, fold_of, mixed_table, plan_of, recipe_of, summa
 from automl import load
 from automl.errors import InputError
 from automl.features import place, text
+from automl.features.look import FirstLook
 from automl.packing import pack, unpack
 from automl.search.space import Sketch, Space
 from automl.settings import make_settings
@@ -18,7 +19,7 @@ from automl.trial.blocks import recipe_blocks
 
 
 def space_of(frame, **declared):
-    space = Space(plan_of(frame, **declared).task, [], make_settings(declared))
+    space = Space(plan_of(frame, **declared).task, FirstLook(), make_settings(declared))
     space.distributions()
     return space
 

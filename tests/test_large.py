@@ -10,6 +10,7 @@ from helpers import fit, mixed_table, plan_of, recipe_of
 from test_ensemble import candidates
 
 from automl import AutoClassifier
+from automl.features.look import FirstLook
 from automl.prepare import preparer
 from automl.search.costs import Costs
 from automl.search.pricing import Purse
@@ -85,7 +86,9 @@ def test_the_leader_is_promoted_to_as_many_rows_as_memory_allows():
         costs.share = 0.1
         costs.room = Room(1, 0, fit_bytes=1)
         costs.room = Room(1, 0, share_that_fits / costs.most_share(recipe_of(task)))
-        sampler = PortfolioSampler(Space(task, [], Settings()), costs, ["lightgbm"], Settings())
+        sampler = PortfolioSampler(
+            Space(task, FirstLook(), Settings()), costs, ["lightgbm"], Settings()
+        )
         first = sampler.propose(0, Standings(), Purse(1e3, 1e3, 0), True)
         sampler.learn(first.record)
         judge = Judge(task, METRICS["roc_auc"])

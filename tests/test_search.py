@@ -1,5 +1,5 @@
 from contextlib import closing
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import optuna
@@ -9,6 +9,7 @@ from helpers import automl, mixed_table, plan_of, summary_of
 from optuna.distributions import CategoricalDistribution
 from test_ensemble import candidates, judge_of
 
+from automl.features.look import FirstLook
 from automl.models import FAMILIES
 from automl.search.costs import Costs
 from automl.search.pricing import Purse
@@ -25,7 +26,7 @@ from automl.task.task import Judge
 def test_a_wide_table_has_about_fifty_parameters_a_trial():
     extra = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 300))).add_prefix("x")
     task = plan_of(pd.concat([mixed_table(task="regression"), extra], axis=1)).task
-    space = Space(task, list(task.profiles), Settings())
+    space = Space(task, FirstLook([*task.profiles]), Settings())
     for family in FAMILIES:
         point = space.point(Sketch(family))
         assert len(point) <= 51
@@ -33,7 +34,7 @@ def test_a_wide_table_has_about_fifty_parameters_a_trial():
 
 
 def test_trees_get_no_monotone_rescaling():
-    space = Space(plan_of(mixed_table()).task, ["size"], Settings())
+    space = Space(plan_of(mixed_table()).task, FirstLook(["size"]), Settings())
     for_trees = set("+".join(space.dimensions("lightgbm")["trees.size"].options).split("+"))
     assert not for_trees & {"standard", "minmax", "robust", "rank", "log", "sqrt"}
     assert "rank" in space.dimensions("linear")["dense.size"].options
@@ -54,6 +55,18 @@ def test_pruning_pairs_rows_and_spares_what_the_blend_can_use():
     assert is_pruned(1.1 * errors)
     assert not is_pruned(0.9 * errors)
     assert not is_pruned(random.normal(0, 7, 3000))
+
+
+@pytest.mark.parametrize("is_dear", [False, True])
+def test_a_dear_trial_is_pruned_far_behind_the_blend_though_it_leads_its_family(is_dear):
+    random = np.random.default_rng(0)
+    truth, errors = random.normal(size=(2, 3000))
+    judge = judge_of(truth)
+    good, poor = candidates(judge, [(truth + size * errors)[:, None] for size in (1, 4)])
+    poor = replace(poor, recipe=replace(poor.recipe, family="linear"))
+    rows, standings = judge.fold_rows[0], Standings.of(judge, [good, poor])
+    predictions = (truth + 3 * errors)[rows, None]
+    assert PairedPruner(judge).weigh(2, "linear", rows, predictions, standings, is_dear) == is_dear
 
 
 def test_new_choices_widen_a_study_and_keep_its_trials(tmp_path):
@@ -84,7 +97,7 @@ def test_trials_are_written_and_read_in_bulk_as_optuna_would(finished):
 
 def test_no_move_repeats_another_that_is_still_in_flight():
     task = plan_of(mixed_table()[["amount", "colour", "y"]]).task
-    space, judge = Space(task, ["amount"], Settings()), Judge(task, METRICS["roc_auc"])
+    space, judge = Space(task, FirstLook(["amount"]), Settings()), Judge(task, METRICS["roc_auc"])
     sampler = PortfolioSampler(space, Costs(task, measured=False), ["lightgbm"], Settings())
     purse = Purse(1e4, 1e4, 0.1)
     first = sampler.propose(0, Standings(), purse, True)

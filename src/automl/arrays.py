@@ -10,6 +10,8 @@ Array = NDArray[Any]
 LARGEST = 1e37
 """Learners work in float32, so anything larger is read as missing."""
 
+_ENOUGH_OF_A_CLASS = 2000
+
 
 def finite(values: Array) -> Array:
     """`values` with infinities and oversized numbers as NaN. Not a copy, if it has none."""
@@ -37,6 +39,18 @@ def spread_rows(rows: int, most: int) -> Array:
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def spread_by_class(classes: Array, most: int) -> Array:
+    """As `spread_rows`, but a class that would be left with too few rows keeps more."""
+    if len(classes) <= most:
+        return np.arange(len(classes))
+    sizes = np.maximum(np.bincount(classes), 1)
+    chances = np.maximum(
+        min(_ENOUGH_OF_A_CLASS, most / (4 * len(sizes))) / sizes, most / len(classes)
+    )
+    luck = np.random.default_rng(0).random(len(classes)) / chances[classes]
+    return np.sort(np.argpartition(luck, most)[:most])
 
 
 def squared_distances(points: Array, centres: Array) -> Array:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from automl import gpu, memory, plugins
 from automl.clock import Clock
 from automl.explain.findings import Finding, find
+from automl.features.look import FirstLook
 from automl.prepare.embed import EmbeddingLimits
 from automl.report.progress import Progress
 from automl.search import start
@@ -64,20 +65,20 @@ class Request:
             families = start.choose_families(self.settings.models)
             plan = self._plan()
 
-            def sampler(ranked: list[str], costs: Costs) -> PortfolioSampler:
+            def sampler(look: FirstLook, costs: Costs) -> PortfolioSampler:
                 return make_sampler(
-                    Space(plan.task, ranked, self.settings), costs, families, self.settings
+                    Space(plan.task, look, self.settings), costs, families, self.settings
                 )
 
             # Refuses a mistaken declaration before a study is made for it.
-            sampler([], Costs(plan.task, measured=False)).space.distributions()
+            sampler(FirstLook(), Costs(plan.task, measured=False)).space.distributions()
             with self._study(plan) as folder:
                 costs, crew = self._supply_workers(plan, folder), Crew(self.workers)
                 judge = Judge(plan.task, plan.metric)
-                ranked = self._ranked_columns(plan, folder, crew, costs)
-                findings = self._findings(plan, ranked)
-                with Ledger(folder, sampler(ranked, costs), judge) as ledger:
-                    yield Session(plan, folder, ledger, judge, crew, ranked, findings)
+                look = self._first_look(plan, folder, crew, costs)
+                findings = self._findings(plan, look.ranked_columns)
+                with Ledger(folder, sampler(look, costs), judge) as ledger:
+                    yield Session(plan, folder, ledger, judge, crew, look.ranked_columns, findings)
 
     @property
     def _device(self) -> str:
@@ -135,14 +136,14 @@ class Request:
             note(f"To fit {limit}, trials start on {costs.share:.0%} of the rows")
         return costs
 
-    def _ranked_columns(
-        self, plan: Plan, folder: StudyFolder, crew: Crew, costs: Costs
-    ) -> list[str]:
+    def _first_look(self, plan: Plan, folder: StudyFolder, crew: Crew, costs: Costs) -> FirstLook:
         """Fixed at a study's start, so that its trials keep the same parameters."""
         if "ranked_columns" not in folder.description():
-            ranked = start.rank_columns(plan.task, crew, self.clock, costs.share)
-            folder.describe(ranked_columns=ranked)
-        return list(folder.description()["ranked_columns"])
+            folder.describe(
+                **asdict(start.take_first_look(plan.task, crew, self.clock, costs.share))
+            )
+        described = folder.description()
+        return FirstLook(**{key: described[key] for key in asdict(FirstLook()) if key in described})
 
     def _findings(self, plan: Plan, ranked: list[str]) -> list[Finding]:
         findings = find(plan, [*dict.fromkeys([*ranked, *plan.task.profiles])][:_CHECKED_COLUMNS])

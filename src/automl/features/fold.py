@@ -19,14 +19,14 @@ _MOST_SIGNALS = 8
 class Fold:
     def __init__(self, task: Task, number: int, cache: BlockCache, share: float = 1.0) -> None:
         """It has `share` of the fold's training rows."""
-        rows = task.folds.sample_of_train_rows(number, share)
+        rows, weights = task.sample_of_train_rows(number, share)
         self._key, self.cache = (number, share), cache
         self.profiles, self.seed, self.loss = task.profiles, task.seed, task.loss
         self.places = task.places
         self.classes = len(task.target.classes)
         self.train = task.table.take(rows)
         self.valid = task.table.take(task.folds.valid_rows(number))
-        self.truth, self.weights = task.truth[rows], task.weights[rows]
+        self.truth, self.weights = task.truth[rows], weights
         self.inner = task.folds.inner(rows, task.seed)
         """Each training row's inner fold, for cross-fitting."""
         self.forward = task.folds.forward
@@ -37,6 +37,10 @@ class Fold:
     @property
     def nbytes(self) -> int:
         return 64 * len(self.train)
+
+    @property
+    def strata(self) -> Array:
+        return self.truth if self.classes else np.zeros(len(self.truth), np.int8)
 
     def cached(self, compute: Callable[..., T], *choices: Hashable) -> T:
         """`compute(self, *choices)`, worked out once for this fold while memory lasts."""

@@ -1,19 +1,31 @@
 """A quick model inside each fold. Its importances rank columns; its residuals screen features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from automl.arrays import Array, spread_rows
+from automl.arrays import Array, spread_by_class
 from automl.features import category, date, number
 from automl.features.fold import Fold
-from automl.features.keys import Exact
+from automl.features.keys import Exact, Grouping
 from automl.features.levels import target_means
 from automl.features.matrix import Node
 from automl.features.text import text_blocks
 from automl.features.vectors import vector_blocks
 from automl.table.profile import Profile
+
+SETTINGS: dict[str, Any] = {
+    "objective": "l2",
+    "bin_construct_sample_cnt": 2000,
+    "enable_bundle": False,
+    "metric": "None",
+    "force_col_wise": True,
+    "deterministic": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
 
 _MOST_ROWS = 40_000
 _FITTED_ROWS = 12_000
@@ -21,6 +33,7 @@ _MOST_CELLS = 2_000_000
 _MOST_SIGNALS = 3
 _EXACT_LEVELS = 32
 _BINS = 12
+_FEWEST_OF_A_LEVEL = 5
 
 
 @dataclass(eq=False)
@@ -32,12 +45,14 @@ class Atom:
     levels: Node | None = None
     combines: bool = True
     importance: float = 0.0
+    is_jagged: bool = False
+    """Whether its values act as codes."""
 
     def keys(self, fold: Fold) -> Node:
-        """Its levels, or its values as levels: exact where they are few, else binned."""
+        """Its levels, or its values as levels: exact where few or jagged, else binned."""
         if self.levels is not None or self.values is None:
             return self.levels or Exact(number.Values([self.column]))
-        if len(np.unique(self.values(fold.train))) <= _EXACT_LEVELS:
+        if self.is_jagged or len(np.unique(self.values(fold.train))) <= _EXACT_LEVELS:
             return Exact(self.values)
         return Exact(number.binned(self.values, fold.train, _BINS))
 
@@ -63,17 +78,47 @@ class Survey:
 
 
 def survey(fold: Fold) -> Survey:
-    views = [view for profile in fold.profiles.values() for view in _views(fold, profile)]
-    most = int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS))
-    rows = spread_rows(len(fold.train), most)
-    sample = fold.train.take(rows)
-    pieces = [atom.values(sample) if atom.values else seen[rows] for atom, seen in views]
-    gains, residuals = _boost(np.hstack(pieces, dtype=np.float32), fold.signal[rows])
+    atoms, rows, pieces = sample(fold, fold.profiles)
+    fitted = spread_by_class(fold.strata[rows], _FITTED_ROWS)
+    gains, residuals = _boost(np.hstack(pieces, dtype=np.float32), fold.signal[rows], fitted)
     starts = np.cumsum([0, *(piece.shape[1] for piece in pieces[:-1])])
-    for (atom, _), gain in zip(views, np.add.reduceat(gains, starts), strict=True):
+    for atom, gain in zip(atoms, np.add.reduceat(gains, starts), strict=True):
         atom.importance = float(gain / (gains.sum() or 1))
-    atoms = sorted((atom for atom, _ in views), key=lambda atom: -atom.importance)
-    return Survey(atoms, rows, residuals)
+    return Survey(sorted(atoms, key=lambda atom: -atom.importance), rows, residuals)
+
+
+def sample(fold: Fold, columns: Iterable[str]) -> tuple[list[Atom], Array, list[Array]]:
+    """These columns' atoms, some of the training rows, and what the scout sees of each there."""
+    views = [view for name in columns for view in _views(fold, fold.profiles[name])]
+    rows = spread_by_class(fold.strata, int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS)))
+    table, signal, inner = fold.train.take(rows), fold.signal[rows], fold.inner[rows]
+    pieces = []
+    for atom, seen in views:
+        piece = atom.values(table) if atom.values else seen[rows]
+        if _may_be_codes(fold.profiles[atom.column]) and _is_jagged(piece[:, 0], signal, inner):
+            atom.is_jagged = True
+            means = target_means(fold, Grouping.of(atom.keys(fold), fold.train))[1]
+            piece = np.hstack([piece, means[rows]])
+        pieces.append(piece)
+    return [atom for atom, _ in views], rows, pieces
+
+
+def _may_be_codes(profile: Profile) -> bool:
+    return profile.group == "numbers" and not profile.has_fractions and profile.levels > _BINS
+
+
+def _is_jagged(values: Array, signal: Array, inner: Array) -> bool:
+    """Whether most values' mean labels lie off their neighbours', as the numbers of shops do."""
+    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    common, is_last = counts >= _FEWEST_OF_A_LEVEL, inner == inner.max()
+    # The numbers of days or of groups never come again, and so are of no use as levels.
+    if common.sum() < _BINS or np.isin(levels[is_last], levels[~is_last]).mean() < 0.5:
+        return False
+    labels, sizes = signal[:, signal.var(axis=0).argmax()], counts[common]
+    bends = np.diff(np.bincount(levels, labels)[common] / sizes, 2)
+    noise = labels.var() * np.convolve(1 / sizes, [1, 4, 1], "valid")
+    # Noise alone puts a third of them beyond one standard error.
+    return bool(np.mean(bends**2 > noise) > 0.4 + 1.5 / len(bends) ** 0.5)
 
 
 def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
@@ -107,26 +152,17 @@ def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
     return views
 
 
-def _boost(features: Array, signal: Array) -> tuple[Array, Array]:
+def _boost(features: Array, signal: Array, fitted: Array) -> tuple[Array, Array]:
     import lightgbm
 
-    settings = {
-        "objective": "l2",
+    settings = SETTINGS | {
         "learning_rate": 0.25,
         "num_leaves": int(np.clip(len(features) // 150, 4, 16)),
         "min_data_in_leaf": int(np.clip(len(features) // 20, 1, 20)),
         "feature_fraction": 0.5,
         "max_bin": 31,
-        "bin_construct_sample_cnt": 2000,
-        "enable_bundle": False,
-        "metric": "None",
-        "force_col_wise": True,
-        "deterministic": True,
-        "num_threads": 1,
-        "verbosity": -1,
     }
     varied = signal[:, np.argsort(-signal.var(axis=0), kind="stable")[:_MOST_SIGNALS]]
-    fitted = spread_rows(len(features), _FITTED_ROWS)
     data = lightgbm.Dataset(features[fitted], varied[fitted, 0], params=settings).construct()
     gains, residuals = np.zeros(features.shape[1]), []
     for labels in varied.T:

@@ -54,7 +54,7 @@ class LightGBM(Family):
     promise = 3.0
     space = {
         "learning_rate": Range(0.005, 0.5, 0.05, log=True),
-        "num_leaves": Range(2, 255, 31, log=True),
+        "num_leaves": Range(2, 512, 31, log=True),
         "min_data_in_leaf": Range(1, 200, 15, log=True),
         "feature_fraction": Range(0.1, 1.0, 0.5),
         "bagging_fraction": Range(0.5, 1.0, 1.0),

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from automl.search.space import Sketch
-from automl.task.task import Task
+import numpy as np
+
+from automl.search.space import Sketch, Space
+
+_FEW_CASES, _RARE_SHARE = 1500, 0.05
+_LEADING_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -13,16 +17,34 @@ class Entry:
     sketch: Sketch
     share: float
     """The most of the run's time that it may take."""
-    suits: Callable[[Task], bool] = lambda task: True
+    suits: Callable[[Space], bool] = lambda space: True
 
 
-def _runs_forward(task: Task) -> bool:
-    return task.folds.forward
+def _runs_forward(space: Space) -> bool:
+    return space.task.folds.forward
 
 
-def _wants_medians(task: Task) -> bool:
+def _wants_medians(space: Space) -> bool:
     """A median is the same on any scale, and Huber's loss gets near it in far fewer rounds."""
-    return task.loss.objective == "l1" and not task.baseline
+    return space.task.loss.objective == "l1" and not space.task.baseline
+
+
+def _wants_depth(space: Space) -> bool:
+    return space.look.wants_depth
+
+
+def _has_rare_event(space: Space) -> bool:
+    """However many rows there are, such a table supports only as much as its few cases do."""
+    task = space.task
+    if task.target.is_regression:
+        return False
+    cases = len(task.truth) - int(np.bincount(task.truth).max())
+    return cases < min(_FEW_CASES, _RARE_SHARE * len(task.truth))
+
+
+def _is_led_by_text(space: Space) -> bool:
+    leading = space.look.ranked_columns[:_LEADING_COLUMNS]
+    return any(space.task.profiles[name].group in ("texts", "phrases") for name in leading)
 
 
 _FOUND = {"crosses": 10, "arithmetic": 5, "group_statistics": 2}
@@ -37,8 +59,20 @@ _ROBUST = {"transform": "log", "loss": "huber"}
 _RECENT = {"recency": 100}
 _FEW_CROSSES = {"crosses": 10, "encoding": "target"}
 
+_LETTERS = {"phrases": "native+words+chars", "texts": "lengths+words+chars"}
+_LETTER_SCORES = {"phrases": "target+count+chars_score", "texts": "lengths+words_score+chars_score"}
+_DEEP = {"num_leaves": 400, "feature_fraction": 0.7, "min_data_in_leaf": 5}
+_SMALL = {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}
+
 PORTFOLIO = (
-    Entry("plain trees", Sketch("lightgbm", {"feature_fraction": 0.35}, _NEAR), 0.14),
+    Entry("deep trees", Sketch("lightgbm", _DEEP, _NEAR), 0.3, _wants_depth),
+    Entry("small trees", Sketch("lightgbm", _SMALL), 0.14, _has_rare_event),
+    Entry(
+        "plain trees",
+        Sketch("lightgbm", {"feature_fraction": 0.35}, _NEAR),
+        0.14,
+        lambda space: not _wants_depth(space),
+    ),
     Entry(
         "trees on logarithms",
         Sketch("lightgbm", {"feature_fraction": 0.4}, target=_ROBUST),
@@ -46,6 +80,12 @@ PORTFOLIO = (
         _wants_medians,
     ),
     Entry("network", Sketch("mlp", {}, {"places": "distances+neighbours"}, _FEW_CROSSES), 0.25),
+    Entry(
+        "deep trees on crosses",
+        Sketch("lightgbm", _DEEP | {"num_leaves": 200, "feature_fraction": 0.5}, _RICH, _FOUND),
+        0.28,
+        _wants_depth,
+    ),
     Entry(
         "random splits on crosses",
         Sketch(
@@ -57,6 +97,13 @@ PORTFOLIO = (
         0.28,
     ),
     Entry("linear", Sketch("linear"), 0.1),
+    Entry("linear on letters", Sketch("linear", {"alpha": 1}, _LETTERS), 0.08, _is_led_by_text),
+    Entry(
+        "small trees on letters",
+        Sketch("lightgbm", _SMALL | {"feature_fraction": 0.5}, _LETTER_SCORES),
+        0.12,
+        _is_led_by_text,
+    ),
     Entry(
         "recent rows",
         Sketch("lightgbm", {"feature_fraction": 0.5}, _NEAR, target=_RECENT),
@@ -74,11 +121,7 @@ PORTFOLIO = (
     Entry("extra trees", Sketch("extra_trees", {}, _RICH, _FOUND), 0.1),
     Entry("plain network", Sketch("mlp", {"frequency": 0.6, "dropout": 0.25}), 0.15),
     Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND | {"keep": 1.0}), 0.12),
-    Entry(
-        "small trees",
-        Sketch("lightgbm", {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}),
-        0.08,
-    ),
+    Entry("small trees", Sketch("lightgbm", _SMALL), 0.08),
     Entry("forest", Sketch("random_forest"), 0.04),
     Entry("neighbours", Sketch("knn", found={"keep": 0.5}), 0.02),
     Entry("naive Bayes", Sketch("naive_bayes"), 0.005),

@@ -11,6 +11,8 @@ from automl.search.standings import Standings
 from automl.task.task import Judge
 
 _TRIAL_WEIGHT = 0.1
+_FAR_BEHIND, _CLEAR_GAIN = 0.4, 0.02
+"""Shares of the blend's loss."""
 
 
 class PairedPruner(BasePruner):
@@ -42,7 +44,9 @@ class PairedPruner(BasePruner):
         mixed = average(self._judge.loss, [blend, predictions], [1 - _TRIAL_WEIGHT, _TRIAL_WEIGHT])
         harm = self._excess(mixed, blend, rows)
         champion, done = standings.champions.get(family), len(rows) / len(self._judge.truth)
-        if champion is None:
+        if is_dear and self._is_out_of_the_running(predictions, mixed, blend, rows):
+            hopeless = True
+        elif champion is None:
             hopeless = is_dear and harm > 1
         else:
             deficit = self._excess(predictions, champion.predictions[rows], rows)
@@ -50,6 +54,12 @@ class PairedPruner(BasePruner):
         if hopeless:
             self._hopeless.add(number)
         return hopeless
+
+    def _is_out_of_the_running(self, own: Array, mixed: Array, blend: Array, rows: Array) -> bool:
+        """Far behind the blend, and of little help to it, even if it should lead its family."""
+        alone, with_it, without = (self._judge.mean_loss(p, rows) for p in (own, mixed, blend))
+        is_far_behind = alone - without > _FAR_BEHIND * abs(without)
+        return is_far_behind and without - with_it < _CLEAR_GAIN * abs(without)
 
     def _excess(self, predictions: Array, rival: Array, rows: Array) -> float:
         """By how many standard errors `predictions` are worse than `rival`."""

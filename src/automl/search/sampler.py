@@ -57,7 +57,7 @@ class PortfolioSampler(BaseSampler):
             Idea(space.enqueued(each), _ENQUEUED, 1.0, exact={"seed": settings.seed} | _exact(each))
             for each in settings.enqueue
         ]
-        usable = [entry for entry in PORTFOLIO if entry.suits(space.task)]
+        usable = [entry for entry in PORTFOLIO if entry.suits(space)]
         entered = {entry.sketch.family for entry in PORTFOLIO}
         plugged = [Entry(name, Sketch(name), 0.2) for name in families if name not in entered]
         self._portfolio = [

@@ -15,6 +15,7 @@ from optuna.distributions import (
 from automl.declarations import ColumnOptions
 from automl.errors import InputError, suggest
 from automl.features import plugin, treatments
+from automl.features.look import FirstLook
 from automl.models import FAMILIES
 from automl.models.family import Choice, Family, Range
 from automl.models.inputs import LOG_LINKED
@@ -77,15 +78,14 @@ class Sketch:
 
 
 class Space:
-    def __init__(self, task: Task, ranked: Sequence[str], settings: Settings) -> None:
-        """`ranked` are the most important columns, in order."""
+    def __init__(self, task: Task, look: FirstLook, settings: Settings) -> None:
         wishes.check_families(settings.families)
-        self.task, self._settings = task, settings
+        self.task, self.look, self._settings = task, look, settings
         header = Header(task.profiles)
         self._options = {
             own: each for n, each in settings.columns.items() if (own := header.find(n))
         }
-        self.slots = self._slots(self._own_columns(ranked))
+        self.slots = self._slots(self._own_columns(look.ranked_columns))
         self._signed = bool(task.truth.min() < 0)
         self.dimensions = cache(self._dimensions)
 
@@ -202,6 +202,8 @@ class Space:
         wanted |= {f"target.{key}": value for key, value in sketch.target.items()}
         for slot in self.slots:
             encoding = sketch.encodings.get(slot.group) or family.prefers.get(slot.group)
+            if slot.profile and slot.profile.name in self.look.jagged_columns:
+                encoding = "robust+category" if family.dense else "raw+category"
             if encoding:
                 wanted[slot.encoding(family.dense)] = treatments.suited(encoding, slot.profile)
             wanted[slot.cleaning(family.dense)] = treatments.usual_cleaning(

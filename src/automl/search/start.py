@@ -2,6 +2,7 @@
 
 from automl.clock import Clock
 from automl.errors import AutoMLError, InputError, suggest
+from automl.features.look import FirstLook
 from automl.models import FAMILIES
 from automl.task.task import Task
 from automl.workers.bench import Bench
@@ -15,7 +16,6 @@ _CLASS_COST = 0.3
 _FITS_BEFORE_PROMOTION, _FITS_BEFORE_REFIT = 20, 6
 """A table with one fold is searched as if it had this many, since its time is better spent on
 giving the best recipes all the rows."""
-_RANKED = 100
 
 
 def choose_families(named: tuple[str, ...]) -> list[str]:
@@ -47,17 +47,17 @@ def _rounded(share: float, task: Task) -> float:
     return float(f"{max(share, min(1, 500 / len(task.table))):.2g}")
 
 
-def rank_columns(task: Task, crew: Crew, clock: Clock, share: float) -> list[str]:
-    """The most important columns, in order. Each worker scouts a fold that it will need."""
-    results: list[dict[str, float]] = []
+def take_first_look(task: Task, crew: Crew, clock: Clock, share: float) -> FirstLook:
+    """At the last fold. Meanwhile each other worker scouts a fold that it will need."""
+    results: list[FirstLook] = []
     causes: list[str] = []
     for fold, slot in zip(reversed(range(task.folds.count)), crew.free_slots(), strict=False):
         done = results.append if fold == task.folds.count - 1 else lambda _: None
-        crew.give(slot, Ticket(Bench.survey, (fold, share), done, causes.append, 1.0, fold=fold))
+        crew.give(slot, Ticket(Bench.look, (fold, share), done, causes.append, 1.0, fold=fold))
     while crew.busy and not (results or causes or clock.interrupted):
         crew.collect()
     if causes:
         raise AutoMLError(f"The first look at the table failed: {causes[0]}")
     if not results:
         raise KeyboardInterrupt
-    return [*results[0]][:_RANKED]
+    return results[0]

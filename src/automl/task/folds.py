@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from automl.arrays import Array, spread_rows
+from automl.arrays import Array
 from automl.errors import InputError
 
 ALL_ROWS = -1
@@ -75,14 +75,6 @@ class Folds:
                 "never trains on a group that it is scored on: for series that go on, use --time "
                 "without --group."
             )
-
-    def sample_of_train_rows(self, fold: int, share: float) -> Array:
-        """The latest rows where folds run forward, else the same random ones on every call."""
-        rows = self.train_rows(fold)
-        wanted = max(2, round(share * len(rows)))
-        if self.times is None or wanted >= len(rows):
-            return rows[spread_rows(len(rows), wanted)]
-        return np.sort(rows[np.argsort(self.times[rows], kind="stable")[-wanted:]])
 
     def inner(self, rows: Array, seed: int) -> Array:
         """Folds within `rows` for cross-fitting: by time or group where these folds are.

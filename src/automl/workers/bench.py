@@ -10,8 +10,8 @@ from automl import gpu, plugins
 from automl.arrays import Array
 from automl.features.cache import BlockCache
 from automl.features.fold import Fold
+from automl.features.look import FirstLook, first_look
 from automl.features.matrix import Matrix, compact
-from automl.features.scout import survey
 from automl.models import FAMILIES
 from automl.models.stages import CutShortError
 from automl.packing import pack, unpack
@@ -54,8 +54,8 @@ class Bench:
         make = partial(Fold, self._task, number, self._cache, share)
         return self._cache.get(("fold", number, share), make)
 
-    def survey(self, fold: int, share: float) -> dict[str, float]:
-        return self._fold(fold, share).cached(survey).column_importance()
+    def look(self, fold: int, share: float) -> FirstLook:
+        return first_look(self._fold(fold, share))
 
     def fit(self, job: Job) -> FoldFit:
         fold = self._fold(job.fold, job.recipe.share)
