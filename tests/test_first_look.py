@@ -72,3 +72,12 @@ def test_a_sample_keeps_a_rare_class_and_its_true_share(rare):
     recipe.share = 0.05
     chances = fit(task, recipe).predictions[30][:, 1]
     assert chances.mean() == pytest.approx(task.truth.mean(), rel=0.3)
+
+
+def test_a_short_table_keeps_all_its_columns_and_ranks_even_those_that_no_tree_used():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(600, 1200))).add_prefix("x")
+    telling = [*frame.columns[-20:]]
+    space = space_of(frame.assign(y=frame[telling].sum(axis=1)))
+    assert space.point(Sketch("lightgbm"))["found.keep"] == 1
+    assert set(telling) <= set(space.look.ranked_columns)

@@ -207,3 +207,9 @@ def test_fit_warns_of_a_leak_though_it_prints_nothing(capsys):
     with pytest.warns(DataWarning, match="'answer'"):
         AutoClassifier(**QUICK).fit(X.assign(answer=y), y)
     assert capsys.readouterr().out == ""
+
+
+def test_a_few_lettered_codes_among_many_plain_ones_are_kept():
+    codes = [str(code) for code in range(100, 600)] * 2
+    for extra, kind in ((["V55", "V58", "E849.0"], "category"), (["none", "tbd", "5kg"], "number")):
+        assert decide_kind("diagnosis", pd.Series(codes + extra), ".", None).kind == kind

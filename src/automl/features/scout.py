@@ -33,6 +33,7 @@ _MOST_CELLS = 2_000_000
 _MOST_SIGNALS = 3
 _EXACT_LEVELS = 32
 _BINS = 12
+_MOST_UNUSED = 0.5
 _FEWEST_OF_A_LEVEL = 5
 
 
@@ -80,7 +81,12 @@ class Survey:
 def survey(fold: Fold) -> Survey:
     atoms, rows, pieces = sample(fold, fold.profiles)
     fitted = spread_by_class(fold.strata[rows], _FITTED_ROWS)
-    gains, residuals = _boost(np.hstack(pieces, dtype=np.float32), fold.signal[rows], fitted)
+    features, signal = np.hstack(pieces, dtype=np.float32), fold.signal[rows]
+    gains, residuals = _boost(features, signal, fitted)
+    if (gains == 0).mean() > _MOST_UNUSED:
+        # The trees are too few to look at each column of a wide table.
+        alone = _correlations(features[fitted], signal[fitted])
+        gains += gains.sum() * alone / (alone.sum() or 1)
     starts = np.cumsum([0, *(piece.shape[1] for piece in pieces[:-1])])
     for atom, gain in zip(atoms, np.add.reduceat(gains, starts), strict=True):
         atom.importance = float(gain / (gains.sum() or 1))
@@ -150,6 +156,13 @@ def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
         scores = fold.cached(text_blocks, name, "words_score", "none", False)
         views += [(Atom(name, combines=False), block.train) for block in scores]
     return views
+
+
+def _correlations(features: Array, signal: Array) -> Array:
+    """Squared, and summed over the signals."""
+    centred = np.nan_to_num(features - np.nanmean(features, axis=0, dtype=float))
+    covariances = (centred.T @ (signal - signal.mean(axis=0))) ** 2
+    return np.asarray(covariances.sum(axis=1) / ((centred**2).sum(axis=0) + 1e-30))
 
 
 def _boost(features: Array, signal: Array, fitted: Array) -> tuple[Array, Array]:

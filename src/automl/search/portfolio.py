@@ -9,6 +9,7 @@ from automl.search.space import Sketch, Space
 
 _FEW_CASES, _RARE_SHARE = 1500, 0.05
 _LEADING_COLUMNS = 3
+_WIDE = 250
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ def _has_rare_event(space: Space) -> bool:
     return cases < min(_FEW_CASES, _RARE_SHARE * len(task.truth))
 
 
+def _is_wide(space: Space) -> bool:
+    return len(space.task.profiles) > _WIDE
+
+
 def _is_led_by_text(space: Space) -> bool:
     leading = space.look.ranked_columns[:_LEADING_COLUMNS]
     return any(space.task.profiles[name].group in ("texts", "phrases") for name in leading)
@@ -61,6 +66,7 @@ _FEW_CROSSES = {"crosses": 10, "encoding": "target"}
 
 _LETTERS = {"phrases": "native+words+chars", "texts": "lengths+words+chars"}
 _LETTER_SCORES = {"phrases": "target+count+chars_score", "texts": "lengths+words_score+chars_score"}
+_UNBINNED = {"numbers": "robust"}
 _DEEP = {"num_leaves": 400, "feature_fraction": 0.7, "min_data_in_leaf": 5}
 _SMALL = {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}
 
@@ -97,6 +103,8 @@ PORTFOLIO = (
         0.28,
     ),
     Entry("linear", Sketch("linear"), 0.1),
+    Entry("linear on all columns", Sketch("linear", {}, _UNBINNED, {"keep": 1.0}), 0.1, _is_wide),
+    Entry("network on few columns", Sketch("mlp", found={"keep": 0.05}), 0.1, _is_wide),
     Entry("linear on letters", Sketch("linear", {"alpha": 1}, _LETTERS), 0.08, _is_led_by_text),
     Entry(
         "small trees on letters",

@@ -23,7 +23,7 @@ from automl.search import wishes
 from automl.settings import Settings
 from automl.table.names import Header
 from automl.table.profile import Profile
-from automl.task.task import KEPT_COLUMNS, Task
+from automl.task.task import Task
 from automl.trial.recipe import Recipe, Treatment
 
 Point = dict[str, Any]
@@ -193,8 +193,8 @@ class Space:
     def point(self, sketch: Sketch) -> Point:
         family = FAMILIES[sketch.family]
         wanted = {f"{family.name}.{key}": value for key, value in sketch.params.items()}
-        enough = [share for share in _KEEP if share * len(self.task.profiles) >= KEPT_COLUMNS]
-        wanted["found.keep"] = min(enough, default=1.0)
+        columns, fewest = len(self.task.profiles), self.task.kept_columns
+        wanted["found.keep"] = min((s for s in _KEEP if s * columns >= fewest), default=1.0)
         wanted |= {f"found.{key}": value for key, value in sketch.found.items()}
         wanted |= {
             f"place.{place.name}": sketch.encodings.get("places") for place in self.task.places

@@ -35,6 +35,8 @@ _SCALES = [
         "jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec",
     )
 ]
+_LETTERED = re.compile(r"[A-Za-z]{1,3}-?\d[\d.]*")
+"""Such as V57, among the diagnoses 250 and 428."""
 _AMOUNT = re.compile(r"([<>]?)[\[(=$ ]*(\d+(?:\.\d+)?)(?:\+|[-\u2013 ].*|st|nd|rd|th)?")
 
 
@@ -122,6 +124,8 @@ def _are_numbers(texts: list[str], counts: Array, decimal: str) -> bool:
     sample = spread_rows(len(texts), 1000)
     parsed = ~np.isnan(cells.parse_numbers([texts[place] for place in sample], decimal))
     few_strays = (~parsed).sum() <= max(2, 0.02 * len(sample))
+    if sum(bool(_LETTERED.fullmatch(texts[place])) for place in sample[~parsed]) > 2:
+        return False
     return bool(few_strays and np.average(parsed, weights=counts[sample]) >= _MOST)
 
 

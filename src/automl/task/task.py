@@ -18,9 +18,7 @@ from automl.task.losses import Loss
 from automl.task.metrics import Metric
 from automl.task.target import Target
 
-KEPT_COLUMNS = 200
-"""Trials on a wide table start from at least this many of its most important columns."""
-
+_KEPT_COLUMNS, _KEPT_CELLS = 200, 6_000_000
 _PARTS = 5
 
 
@@ -66,9 +64,14 @@ class Task:
         return len(self.target.classes) or 1
 
     @property
+    def kept_columns(self) -> int:
+        """Trials on a wide table start from at least this many of its most important columns."""
+        return max(_KEPT_COLUMNS, _KEPT_CELLS // len(self.table))
+
+    @property
     def usual_width(self) -> int:
         """About how many columns a trial has."""
-        return min(len(self.profiles), round(1.5 * KEPT_COLUMNS))
+        return min(len(self.profiles), round(1.5 * self.kept_columns))
 
     def sample_of_train_rows(self, fold: int, share: float) -> tuple[Array, Array]:
         """Rows and their weights: the latest where folds run forward, else the same random ones."""
