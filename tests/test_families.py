@@ -1,9 +1,11 @@
 """One contract for every model family."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
 
+from automl.features.category import category_blocks
 from automl.models import FAMILIES
 from automl.models.stages import CutShortError, Probe
 from automl.task.metrics import METRICS
@@ -81,3 +83,11 @@ def test_a_probe_stops_soon_after_its_best_round():
     probe = Probe(lambda _: 0.0, np.zeros(5000), pace=10)
     stopped = next(n for n in range(10, 500, 10) if not probe.goes_on(n, 1 + abs(n - 100)))
     assert (stopped, probe.enough()) == (120, 110)
+
+
+def test_a_new_level_gives_a_dense_model_no_input_beyond_those_it_was_trained_on():
+    days = np.repeat(np.arange(40), 24)[5:]
+    frame = pd.DataFrame({"day": [f"day{each}x" for each in days], "when": days, "y": days % 7 / 2})
+    fold = fold_of(plan_of(frame, time="when").task)
+    (block,) = category_blocks(fold, "day", "none", ("target", "count"), dense=True)
+    assert (np.abs(block.valid).max(axis=0) <= np.abs(block.train).max(axis=0) + 1e-5).all()

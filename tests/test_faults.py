@@ -73,14 +73,21 @@ def test_a_full_disk_gives_one_message_and_loses_nothing(project, kilobytes):
     assert predicts(project)
 
 
-def test_a_write_lock_that_is_held_for_a_while_loses_no_trial(project):
+@pytest.mark.parametrize(
+    ("seconds", "flags"),
+    [
+        (6, ("--cpus", 3)),
+        pytest.param(10, ("--cpus", 8, "--time-budget", "10m"), marks=pytest.mark.slow),
+    ],
+)
+def test_a_write_lock_that_is_held_for_a_while_loses_no_trial(project, seconds, flags):
     before = logged_trials(project / STUDY)
-    process = start(project, *MORE, "--trials", 12, "--cpus", 3)
+    process = start(project, *MORE, "--trials", 12, *flags)
     wait_until(lambda: logged_trials(project / STUDY) > before)
     with closing(sqlite3.connect(project / STUDY / "study.db", 30)) as other:
         other.execute("BEGIN IMMEDIATE")
         # Longer than SQLite waits by default.
-        for _ in range(6):
+        for _ in range(seconds):
             assert outcomes(project / STUDY)
             time.sleep(1)
     process.communicate(timeout=120)

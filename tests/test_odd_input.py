@@ -61,9 +61,10 @@ def test_infinite_and_huge_values_predict_as_gaps_do():
 
 def test_a_feature_that_divides_by_zero_has_a_gap_there():
     X, y = small_table("regression")
-    task = plan_of(X.assign(n=ROW % 4, y=y), features={"ratio": "size / n"}).task
+    plan = plan_of(X.assign(n=ROW % 4, y=y), features={"ratio": "size / n"})
+    assert sum("ratio" in note and "dividing by zero" in note for note in plan.notes) == 1
     np.testing.assert_allclose(
-        task.table.values("ratio"), X["size"] / np.where(ROW % 4, ROW % 4, np.nan), rtol=1e-6
+        plan.task.table.values("ratio"), X["size"] / np.where(ROW % 4, ROW % 4, np.nan), rtol=1e-6
     )
 
 

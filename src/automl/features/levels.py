@@ -69,8 +69,9 @@ def encode_levels(
 
 
 def standardised(values: Array, like: Array) -> Array:
-    spread = like.std(axis=0)
-    scaled: Array = (values - like.mean(axis=0)) / np.where(spread > 1e-6, spread, np.inf)
+    """Within the range of `like`. Among even counts, a new level's is hundreds of spreads away."""
+    spread, within = like.std(axis=0), np.clip(values, like.min(axis=0), like.max(axis=0))
+    scaled: Array = (within - like.mean(axis=0)) / np.where(spread > 1e-6, spread, np.inf)
     return scaled.astype(np.float32)
 
 

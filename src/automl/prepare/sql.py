@@ -13,7 +13,7 @@ from automl.errors import InputError
 from automl.packing import stored
 from automl.prepare.typist import Typist, typed_frame
 from automl.table.names import Header
-from automl.table.schema import Schema
+from automl.table.schema import Schema, warn
 
 ROW = "__row"
 
@@ -120,8 +120,10 @@ class Expression:
         values = result.iloc[:, 1].set_axis(frame.index)
         if values.dtype.kind == "m":
             return pd.to_timedelta(values).dt.total_seconds() / 86_400
-        # A division by zero is a gap, as it is in most SQL.
-        return values.replace([np.inf, -np.inf], np.nan) if values.dtype.kind == "f" else values
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            warn(f"Where {self.what} is infinite, as on dividing by zero, it counts as missing.")
+            return values.replace([np.inf, -np.inf], np.nan)
+        return values
 
     def amounts(self, frame: pd.DataFrame) -> Array:
         result = self(frame)

@@ -104,7 +104,7 @@ class ColumnSpec:
         usable = finite(values)
         oversized = int(np.isnan(usable).sum() - np.isnan(values).sum())
         if oversized:
-            _warn(f"Column {self.name!r}: {oversized:,} infinite or huge values count as missing.")
+            warn(f"Column {self.name!r}: {oversized:,} infinite or huge values count as missing.")
         return usable if self.caps == [None, None] else np.clip(usable, self.caps[0], self.caps[1])
 
     def _report_failures(self, texts: list[str], failed: Array, codes: Array) -> None:
@@ -117,7 +117,7 @@ class ColumnSpec:
         )
         if count > filled / 2 and (count >= _FEW_FAILURES or count == len(codes)):
             raise InputError(f"{found} Write them as the training file does.")
-        _warn(f"{found} They count as missing.")
+        warn(f"{found} They count as missing.")
 
 
 @stored
@@ -151,5 +151,5 @@ class Schema:
         return {spec.name: header.require(spec.name, source) for spec in self.columns}
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=1)
