@@ -14,6 +14,8 @@ from automl import AutoClassifier
 TRIALS = {200: 30, 5000: 12}
 """By rows."""
 NEW_ROWS = 20_000
+SEEDS = range(20, 40)
+"""The interval's widening was chosen on the twenty before these."""
 
 
 def make_table(rows, strength, random):
@@ -46,7 +48,7 @@ def one_run(rows, strength, seed):
 
 
 if __name__ == "__main__":
-    cases = [(rows, strength, seed) for rows in TRIALS for strength in (0, 1) for seed in range(20)]
+    cases = [(rows, strength, seed) for rows in TRIALS for strength in (0, 1) for seed in SEEDS]
     runs = pd.DataFrame(Parallel(-1)(delayed(one_run)(*case) for case in cases))
     print(runs.groupby(["rows", "labels"]).mean().to_string(float_format="{:.4f}".format))
     print(f"Covered: {runs['covered'].sum()} of {len(runs)}")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from helpers import fit, fold_of, plan_of, recipe_of
 
+from automl.features.cross import find_crosses
 from automl.features.look import first_look
 from automl.features.scout import survey
 from automl.search.portfolio import PORTFOLIO
@@ -81,3 +82,15 @@ def test_a_short_table_keeps_all_its_columns_and_ranks_even_those_that_no_tree_u
     space = space_of(frame.assign(y=frame[telling].sum(axis=1)))
     assert space.point(Sketch("lightgbm"))["found.keep"] == 1
     assert set(telling) <= set(space.look.ranked_columns)
+
+
+def test_a_cross_is_found_though_its_class_is_rare():
+    random = np.random.default_rng(0)
+    levels, numbers = random.integers(6, size=(100_000, 6)), random.normal(size=(100_000, 2))
+    odds = numbers.sum(axis=1) + 1.2 * (levels[:, 0] == levels[:, 1]) + 0.2 * levels[:, :2].sum(1)
+    frame = pd.DataFrame(np.array([*"uvwxyz"])[levels]).add_prefix("c")
+    frame = frame.assign(
+        a=numbers[:, 0], b=numbers[:, 1], y=odds + random.logistic(size=100_000) > 6.8
+    )
+    best = find_crosses(fold_of(plan_of(frame).task))[:3]
+    assert any({"c0", "c1"} <= each.columns for each in best)

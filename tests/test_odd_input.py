@@ -210,7 +210,15 @@ def test_fit_warns_of_a_leak_though_it_prints_nothing(capsys):
     assert capsys.readouterr().out == ""
 
 
-def test_a_few_lettered_codes_among_many_plain_ones_are_kept():
-    codes = [str(code) for code in range(100, 600)] * 2
-    for extra, kind in ((["V55", "V58", "E849.0"], "category"), (["none", "tbd", "5kg"], "number")):
-        assert decide_kind("diagnosis", pd.Series(codes + extra), ".", None).kind == kind
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([*map(str, range(100, 600))] * 4 + ["V55", "V58", "E849.0"], "category"),
+        ([*map(str, range(100, 600))] * 4 + ["none", "tbd", "5kg"], "number"),
+        ([*map(str, range(100, 600)), "l02", "I10", "O15"], "number"),
+        ([f"{n / 100}" for n in range(100, 600)] * 4 + ["R1.50", "R2.20", "R3"], "number"),
+    ],
+)
+def test_lettered_codes_among_plain_ones_are_kept_but_typos_make_no_codes(cells, kind):
+    spec = decide_kind("x", pd.Series(cells), ".", None)
+    assert (spec.kind, spec.numeric_codes) == (kind, kind == "category")

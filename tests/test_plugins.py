@@ -5,10 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUICK, ROOT, automl, logged_trials, mixed_table, plan_of, small_table
+from sklearn.neighbors import KNeighborsClassifier
 
 from automl import AutoClassifier, AutoRegressor, load
 from automl.errors import InputError
+from automl.features.matrix import Matrix
 from automl.models import FAMILIES
+from automl.models.family import Training
+from automl.models.plugin import PluginFamily
 
 DOCUMENTED = re.search(r"```python\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.S)[
     1
@@ -147,3 +151,11 @@ def test_embeddings_without_their_extra_name_it(monkeypatch):
     monkeypatch.setattr("automl.prepare.embed.find_spec", lambda _: None)
     with pytest.raises(InputError, match="Embeddings need their extra"):
         plan_of(mixed_table(50), embeddings={"text": "a folder"})
+
+
+def test_an_estimator_that_takes_no_weights_gets_its_rows_repeated():
+    family = PluginFamily(lambda params, task: KNeighborsClassifier(100), {}, dense=False)
+    labels = np.arange(100) % 2
+    matrix = Matrix.of([np.zeros((100, 1), np.float32)], 100)
+    data = Training(matrix, labels, np.where(labels, 0.2, 1.8), 2, "log_loss", 0)
+    np.testing.assert_allclose(family.fit(data, {}, None).predict(matrix)[0], [0.9, 0.1], atol=0.01)

@@ -39,8 +39,6 @@ def read_bytes(tmp_path, raw, name="table.csv"):
         CLEAN.replace("Bo,", "Bo").encode(),
         ("Prices for May\n\n" + CLEAN).encode(),
         ("Prices for May,,\n,,\n" + CLEAN + ",,\n").encode(),
-        (CLEAN + "\n(3 rows affected)\n").encode(),
-        (CLEAN + "Total,,3.75\n,,\nSource: our shop,,\nPrices are in euros,,\n").encode(),
     ],
 )
 def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, raw):
@@ -49,9 +47,28 @@ def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, raw):
     assert frame.to_numpy().tolist() == ROWS
 
 
-@pytest.mark.parametrize("last", ["Total,1,3", "New York,,", "Bergen,,", "x: y,1,"])
-def test_a_last_row_that_may_be_data_is_kept(tmp_path, last):
-    assert len(read_bytes(tmp_path, f"a,b,c\nLe Mans,1,2\nPau,4,5\n{last}\n".encode())) == 3
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "(3 rows affected)",
+        "Source: our shop,,\nPrices are in euros,,",
+        ",,\nPrices are in euros,,",
+        "Total,,3.75\n,,\nPrices are in euros,,",
+    ],
+)
+def test_a_footer_is_skipped_with_a_warning(tmp_path, footer):
+    with pytest.warns(DataWarning, match="footer"):
+        assert read_bytes(tmp_path, f"{CLEAN}{footer}\n".encode()).to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize(
+    "last", ["Total,1,3", "Total,9,1", "New York,,", "Update: it broke,,", "x: y,1,"]
+)
+@pytest.mark.parametrize("first", ["Nice,1,0", "Total,5,1"])
+def test_a_last_row_that_may_be_data_is_kept(tmp_path, first, last, gap):
+    lines = ["a,b,c", first, "Pau,4,1", last]
+    assert len(read_bytes(tmp_path, gap.join(lines).encode())) == 3
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet"])

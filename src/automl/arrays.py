@@ -41,16 +41,18 @@ def spread_rows(rows: int, most: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def spread_by_class(classes: Array, most: int) -> Array:
-    """As `spread_rows`, but a class that would be left with too few rows keeps more."""
+def spread_by_class(classes: Array, most: int) -> tuple[Array, Array]:
+    """As `spread_rows`, but a rare class keeps more than its share; and weights that undo that."""
     if len(classes) <= most:
-        return np.arange(len(classes))
-    sizes = np.maximum(np.bincount(classes), 1)
-    chances = np.maximum(
-        min(_ENOUGH_OF_A_CLASS, most / (4 * len(sizes))) / sizes, most / len(classes)
-    )
+        return np.arange(len(classes)), np.ones(len(classes))
+    sizes, share = np.maximum(np.bincount(classes), 1), most / len(classes)
+    chances = np.maximum(min(_ENOUGH_OF_A_CLASS, most / (4 * len(sizes))) / sizes, share)
     luck = np.random.default_rng(0).random(len(classes)) / chances[classes]
-    return np.sort(np.argpartition(luck, most)[:most])
+    rows = np.sort(np.argpartition(luck, most)[:most])
+    kept = np.maximum(np.bincount(classes[rows], minlength=len(sizes)), 1)
+    # Learners are quicker without weights.
+    weights = share * sizes / kept if (chances > share).any() else np.ones(len(sizes))
+    return rows, weights[classes[rows]]
 
 
 def squared_distances(points: Array, centres: Array) -> Array:

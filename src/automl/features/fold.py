@@ -27,6 +27,7 @@ class Fold:
         self.train = task.table.take(rows)
         self.valid = task.table.take(task.folds.valid_rows(number))
         self.truth, self.weights = task.truth[rows], weights
+        self.strata = task.strata[rows]
         self.inner = task.folds.inner(rows, task.seed)
         """Each training row's inner fold, for cross-fitting."""
         self.forward = task.folds.forward
@@ -37,10 +38,6 @@ class Fold:
     @property
     def nbytes(self) -> int:
         return 64 * len(self.train)
-
-    @property
-    def strata(self) -> Array:
-        return self.truth if self.classes else np.zeros(len(self.truth), np.int8)
 
     def cached(self, compute: Callable[..., T], *choices: Hashable) -> T:
         """`compute(self, *choices)`, worked out once for this fold while memory lasts."""

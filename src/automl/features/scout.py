@@ -80,9 +80,9 @@ class Survey:
 
 def survey(fold: Fold) -> Survey:
     atoms, rows, pieces = sample(fold, fold.profiles)
-    fitted = spread_by_class(fold.strata[rows], _FITTED_ROWS)
+    fitted, weights = spread_by_class(fold.strata[rows], _FITTED_ROWS)
     features, signal = np.hstack(pieces, dtype=np.float32), fold.signal[rows]
-    gains, residuals = _boost(features, signal, fitted)
+    gains, residuals = _boost(features, signal, fitted, weights)
     if (gains == 0).mean() > _MOST_UNUSED:
         # The trees are too few to look at each column of a wide table.
         alone = _correlations(features[fitted], signal[fitted])
@@ -96,7 +96,8 @@ def survey(fold: Fold) -> Survey:
 def sample(fold: Fold, columns: Iterable[str]) -> tuple[list[Atom], Array, list[Array]]:
     """These columns' atoms, some of the training rows, and what the scout sees of each there."""
     views = [view for name in columns for view in _views(fold, fold.profiles[name])]
-    rows = spread_by_class(fold.strata, int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS)))
+    most = int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS))
+    rows, _ = spread_by_class(fold.strata, most)
     table, signal, inner = fold.train.take(rows), fold.signal[rows], fold.inner[rows]
     pieces = []
     for atom, seen in views:
@@ -160,12 +161,13 @@ def _views(fold: Fold, profile: Profile) -> list[tuple[Atom, Any]]:
 
 def _correlations(features: Array, signal: Array) -> Array:
     """Squared, and summed over the signals."""
-    centred = np.nan_to_num(features - np.nanmean(features, axis=0, dtype=float))
+    present = np.maximum((~np.isnan(features)).sum(axis=0), 1)
+    centred = np.nan_to_num(features - np.nansum(features, axis=0, dtype=float) / present)
     covariances = (centred.T @ (signal - signal.mean(axis=0))) ** 2
     return np.asarray(covariances.sum(axis=1) / ((centred**2).sum(axis=0) + 1e-30))
 
 
-def _boost(features: Array, signal: Array, fitted: Array) -> tuple[Array, Array]:
+def _boost(features: Array, signal: Array, fitted: Array, weights: Array) -> tuple[Array, Array]:
     import lightgbm
 
     settings = SETTINGS | {
@@ -176,7 +178,8 @@ def _boost(features: Array, signal: Array, fitted: Array) -> tuple[Array, Array]
         "max_bin": 31,
     }
     varied = signal[:, np.argsort(-signal.var(axis=0), kind="stable")[:_MOST_SIGNALS]]
-    data = lightgbm.Dataset(features[fitted], varied[fitted, 0], params=settings).construct()
+    data = lightgbm.Dataset(features[fitted], varied[fitted, 0], weight=weights, params=settings)
+    data.construct()
     gains, residuals = np.zeros(features.shape[1]), []
     for labels in varied.T:
         data.set_label(labels[fitted])

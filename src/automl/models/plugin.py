@@ -58,10 +58,22 @@ class PluginFamily(Family):
             }
         )
         flatten = inputs.Flattener.fit(data.matrix, 30, 300) if self.dense else None
-        weighted = np.ptp(data.weights) and has_fit_parameter(estimator, "sample_weight")
-        keywords = {"sample_weight": data.weights} if weighted else {}
-        estimator.fit(_features(data.matrix, flatten), data.labels, **keywords)
+        features = _features(data.matrix, flatten)
+        if not np.ptp(data.weights):
+            estimator.fit(features, data.labels)
+        elif has_fit_parameter(estimator, "sample_weight"):
+            estimator.fit(features, data.labels, sample_weight=data.weights)
+        else:
+            rows = _repeated_by_weight(data.weights)
+            estimator.fit(features[rows], data.labels[rows])
         return PluginModel(Pickled.of(estimator), flatten, data.classes)
+
+
+def _repeated_by_weight(weights: Array) -> Array:
+    """Row numbers, each as often as its weight says, with the fractions carried to its like."""
+    order = np.argsort(weights, kind="stable")
+    counts = np.diff(np.round(weights[order].cumsum()), prepend=0).astype(int)
+    return np.sort(np.repeat(order, counts))
 
 
 def _features(matrix: Matrix, flatten: inputs.Flattener | None) -> Array:

@@ -36,7 +36,6 @@ _SCALES = [
     )
 ]
 _LETTERED = re.compile(r"[A-Za-z]{1,3}-?\d[\d.]*")
-"""Such as V57, among the diagnoses 250 and 428."""
 _AMOUNT = re.compile(r"([<>]?)[\[(=$ ]*(\d+(?:\.\d+)?)(?:\+|[-\u2013 ].*|st|nd|rd|th)?")
 
 
@@ -64,7 +63,10 @@ def _guess(name: str, column: pd.Series, decimal: str, date_order: str | None) -
         if any(map(re.compile(cells.CODE).match, written)) and "." not in "".join(written):
             unique = len(texts) == len(codes)
             return ColumnSpec(name, "id" if unique else "category", numeric_codes=not unique)
-        spec = _numeric_kind(name, cells.parse_numbers(texts, decimal)[codes])
+        numbers = cells.parse_numbers(texts, decimal)
+        if len(texts) < len(codes) / 3 and _have_lettered_codes(texts, numbers):
+            return ColumnSpec(name, "category", numeric_codes=True)
+        spec = _numeric_kind(name, numbers[codes])
         own = cells.decimal_mark(column.to_frame())
         spec.decimal = None if own == decimal else own
         return spec
@@ -124,9 +126,13 @@ def _are_numbers(texts: list[str], counts: Array, decimal: str) -> bool:
     sample = spread_rows(len(texts), 1000)
     parsed = ~np.isnan(cells.parse_numbers([texts[place] for place in sample], decimal))
     few_strays = (~parsed).sum() <= max(2, 0.02 * len(sample))
-    if sum(bool(_LETTERED.fullmatch(texts[place])) for place in sample[~parsed]) > 2:
-        return False
     return bool(few_strays and np.average(parsed, weights=counts[sample]) >= _MOST)
+
+
+def _have_lettered_codes(texts: list[str], numbers: Array) -> bool:
+    """Several, such as V57, among mostly whole numbers, such as the diagnoses 250 and 428."""
+    lettered = [*filter(_LETTERED.fullmatch, compress(texts, np.isnan(numbers)))]
+    return len(lettered) > 2 and bool(np.mean(numbers == np.round(numbers)) > 0.5)
 
 
 def _numeric_kind(name: str, values: Array) -> ColumnSpec:

@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 
 from automl.arrays import Array
 from automl.table.cells import parse_numbers
+from automl.table.schema import warn
 
 HEAD_ROWS = 50
 
 _FOOTER_ROWS = 10
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
+_REMARK = re.compile(r"(?:sources?|notes?): |\(\d+ rows?\b", re.IGNORECASE)
 
 
 def find_table(cells: pd.DataFrame) -> pd.DataFrame:
@@ -34,7 +36,10 @@ def find_table(cells: pd.DataFrame) -> pd.DataFrame:
     # In a table of one column, an empty cell is a gap and not a blank row.
     keep = (counts > 0) | (filled.shape[1] == 1)
     keep[: header + 1] = False
-    keep[_footer(cells, filled, np.flatnonzero(keep))] = False
+    if len(footer := _footer(cells, filled, np.flatnonzero(keep))):
+        keep[footer] = False
+        first = _first_cell(cells, filled, footer[0])[:40]
+        warn(f"The table's footer, from the row that starts with {first!r}, is skipped.")
     names = [str(name).strip() for name in cells.iloc[header]]
     used = [i for i, name in enumerate(names) if name or filled[keep, i].any()]
     last_named = max(i for i, name in enumerate(names) if name)
@@ -56,32 +61,34 @@ def _header_row(filled: Sequence[int]) -> int:
 
 
 def _footer(cells: pd.DataFrame, filled: Array, rows: Array) -> Array:
-    """The last of `rows`, where they are remarks and then a total. In doubt, a row is data."""
+    """The last of `rows`, where they are a total and then remarks. In doubt, a row is data."""
     whole = np.flatnonzero(filled[rows[-_FOOTER_ROWS:]].sum(axis=1) > 1)
     if not len(whole) or filled.shape[1] < 3:
         return rows[:0]
     end = max(0, len(rows) - _FOOTER_ROWS) + whole[-1] + 1
-    if not all(
-        _is_remark(cells.iloc[:, filled[row].argmax()], row, rows[:end]) for row in rows[end:]
-    ):
-        return rows[:0]
-    last = rows[end - 1]
-    return rows[end - _is_total(cells, np.flatnonzero(filled[last]), last, rows[: end - 1]) :]
+    if _is_total(cells, np.flatnonzero(filled[rows[end - 1]]), rows[end - 1], rows[: end - 1]):
+        return rows[end - 1 :]
+    steps = np.diff(rows[: end + 1])
+    for place in range(end, len(rows)):
+        text = _first_cell(cells, filled, rows[place])
+        is_set_off = rows[place] - rows[place - 1] > steps[:-1].max(initial=1) and " " in text
+        if is_set_off or _REMARK.match(text):
+            return rows[place:]
+    return rows[:0]
 
 
-def _is_remark(column: pd.Series, row: int, body: Array) -> bool:
-    """Such as "Source: our survey", or "(120 rows)" under a column of single words."""
-    text, others = column.iloc[row].strip(), column.iloc[body[-1000:]].str.strip()
-    return any(mark in text and not others.str.contains(mark).any() for mark in (" ", ": "))
+def _first_cell(cells: pd.DataFrame, filled: Array, row: int) -> str:
+    return str(cells.iat[row, int(filled[row].argmax())]).strip()
 
 
 def _is_total(cells: pd.DataFrame, places: Array, row: int, body: Array) -> bool:
-    """It says so, and some number in it is the sum of those above."""
-    if len(body) < 2 or not _TOTAL.fullmatch(str(cells.iat[row, places[0]]).strip()):
+    """It says so, as no row above does, and some number in it is the sum of several above."""
+    names = cells.iloc[:, places[0]]
+    if not _TOTAL.fullmatch(names.iloc[row].strip()) or (names.iloc[body] == names.iloc[row]).any():
         return False
     for place in places[1:]:
         texts = cells.iloc[np.append(body, row), place].str.strip().tolist()
-        numbers = parse_numbers(texts, ".")
-        if numbers[-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-3):
+        *terms, total = np.nan_to_num(parse_numbers(texts, "."))
+        if total and np.count_nonzero(terms) > 1 and np.isclose(sum(terms), total, rtol=1e-3):
             return True
     return False

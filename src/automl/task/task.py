@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from automl.arrays import Array, spread_by_class, spread_rows
+from automl.arrays import Array, spread_by_class
 from automl.errors import InputError
 from automl.table.columns import Table
 from automl.table.places import Place
@@ -73,22 +73,20 @@ class Task:
         """About how many columns a trial has."""
         return min(len(self.profiles), round(1.5 * self.kept_columns))
 
+    @property
+    def strata(self) -> Array:
+        """Each row's class. Amounts are all of one."""
+        return np.zeros(len(self.truth), np.int8) if self.target.is_regression else self.truth
+
     def sample_of_train_rows(self, fold: int, share: float) -> tuple[Array, Array]:
         """Rows and their weights: the latest where folds run forward, else the same random ones."""
         rows, times = self.folds.train_rows(fold), self.folds.times
         wanted = max(2, round(share * len(rows)))
         if times is not None:
             rows = np.sort(rows[np.argsort(times[rows], kind="stable")[-wanted:]])
-        elif self.target.is_regression:
-            rows = rows[spread_rows(len(rows), wanted)]
-        elif wanted < len(rows):
-            sizes = np.bincount(self.truth[rows]) * wanted / len(rows)
-            rows = rows[spread_by_class(self.truth[rows], wanted)]
-            kept = np.bincount(self.truth[rows], minlength=len(sizes))
-            # A rare class keeps more than its share of the rows, so each counts for less.
-            if (kept > 1.2 * sizes).any():
-                return rows, self.weights[rows] * (sizes / np.maximum(kept, 1))[self.truth[rows]]
-        return rows, self.weights[rows]
+            return rows, self.weights[rows]
+        kept, weights = spread_by_class(self.strata[rows], wanted)
+        return rows[kept], self.weights[rows[kept]] * weights
 
     def final(self, predictions: Array, rows: Array) -> Array:
         """Predictions for these rows as they are scored: clipped, and with the rules applied."""
