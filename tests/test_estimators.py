@@ -127,3 +127,9 @@ def test_importing_the_estimators_loads_no_booster_and_no_torch():
         "assert not {'torch', 'lightgbm', 'xgboost', 'catboost'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_estimator_pickled_before_a_keyword_existed_takes_its_default():
+    model = AutoRegressor(trials=3)
+    del model.all_folds
+    assert pickle.loads(pickle.dumps(model)).get_params() == AutoRegressor(trials=3).get_params()
