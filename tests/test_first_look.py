@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from helpers import fit, fold_of, plan_of, recipe_of
 
+from automl.clock import Clock
 from automl.features.cross import find_crosses
 from automl.features.look import first_look
 from automl.features.scout import survey
 from automl.search.portfolio import PORTFOLIO
 from automl.search.space import Sketch, Space
+from automl.search.start import affordable_columns, affordable_share
 from automl.settings import Settings
 
 
@@ -75,12 +77,16 @@ def test_a_sample_keeps_a_rare_class_and_its_true_share(rare):
     assert chances.mean() == pytest.approx(task.truth.mean(), rel=0.3)
 
 
-def test_a_short_table_keeps_all_its_columns_and_ranks_even_those_that_no_tree_used():
+def test_a_wide_table_gives_up_its_least_telling_columns_before_any_rows():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(600, 1200))).add_prefix("x")
     telling = [*frame.columns[-20:]]
     space = space_of(frame.assign(y=frame[telling].sum(axis=1)))
-    assert space.point(Sketch("lightgbm"))["found.keep"] == 1
+    for budget, keep in ((None, 1), (3.7, 0.3)):
+        task, clock = space.task, Clock(budget)
+        task.kept_columns = affordable_columns(task, clock, 2)
+        assert space.point(Sketch("lightgbm"))["found.keep"] == keep
+        assert affordable_share(task, clock, 2) == 1
     assert set(telling) <= set(space.look.ranked_columns)
 
 

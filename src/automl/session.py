@@ -122,7 +122,9 @@ class Request:
     def _supply_workers(self, plan: Plan, folder: StudyFolder) -> Costs:
         """Returns what fits will cost, on as many rows as the time and the memory allow."""
         task, note = plan.task, self.progress.note
-        share = start.affordable_share(task, self.clock, len(self.workers.slots()))
+        workers = len(self.workers.slots())
+        task.kept_columns = start.affordable_columns(task, self.clock, workers)
+        share = start.affordable_share(task, self.clock, workers)
         unseen = {name: rows.table for name, rows in plan.unseen.items()}
         supplies = Supplies(task, unseen, self.plugin_source, self._device, share)
         supplies.save(file := folder.scratch / "table")

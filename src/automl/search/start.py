@@ -4,7 +4,7 @@ from automl.clock import Clock
 from automl.errors import AutoMLError, InputError, suggest
 from automl.features.look import FirstLook
 from automl.models import FAMILIES
-from automl.task.task import Task
+from automl.task.task import FEWEST_KEPT_COLUMNS, Task
 from automl.workers.bench import Bench
 from automl.workers.crew import Crew, Ticket
 from automl.workers.resources import Room
@@ -12,6 +12,7 @@ from automl.workers.supplies import Supplies
 
 _CELLS_A_SECOND = 250_000
 """Cells of one fold that a search can afford, for each second that each fold gets of a core."""
+_MOST_KEPT_CELLS = 6_000_000
 _CLASS_COST = 0.3
 _FITS_BEFORE_PROMOTION, _FITS_BEFORE_REFIT = 20, 6
 """A table with one fold is searched as if it had this many, since its time is better spent on
@@ -27,15 +28,25 @@ def choose_families(named: tuple[str, ...]) -> list[str]:
     return list(named or FAMILIES)
 
 
+def affordable_columns(task: Task, clock: Clock, workers: int) -> int:
+    """As many as leave time for a few trials on all the rows."""
+    cells = min(0.9 * _affordable_cells(task, clock, workers), _MOST_KEPT_CELLS)
+    return max(FEWEST_KEPT_COLUMNS, int(cells / len(task.table)))
+
+
 def affordable_share(task: Task, clock: Clock, workers: int) -> float:
     """The share of each fold's training rows that leaves time for a few trials."""
+    share = _affordable_cells(task, clock, workers) / len(task.table) / (task.usual_width + 5)
+    return 1.0 if share > 0.7 else _rounded(share, task)
+
+
+def _affordable_cells(task: Task, clock: Clock, workers: int) -> float:
     outputs = task.outputs if task.outputs > 2 else 1
-    cells = len(task.table) * (task.usual_width + 5) * (1 + _CLASS_COST * (outputs - 1))
     fits = task.folds.count
     if fits == 1:
         fits = _FITS_BEFORE_PROMOTION if task.folds.is_one_sample else _FITS_BEFORE_REFIT
-    share = _CELLS_A_SECOND * max(clock.left, 1) * workers / fits / cells
-    return 1.0 if share > 0.7 else _rounded(share, task)
+    seconds = max(clock.left, 1) * workers / fits
+    return _CELLS_A_SECOND * seconds / (1 + _CLASS_COST * (outputs - 1))
 
 
 def share_in_memory(supplies: Supplies, room: Room) -> float:

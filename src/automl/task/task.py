@@ -18,7 +18,8 @@ from automl.task.losses import Loss
 from automl.task.metrics import Metric
 from automl.task.target import Target
 
-_KEPT_COLUMNS, _KEPT_CELLS = 200, 6_000_000
+FEWEST_KEPT_COLUMNS = 200
+
 _PARTS = 5
 
 
@@ -58,15 +59,12 @@ class Task:
     """The prediction that the user's rules give each row, or NaN."""
     population: Table | None = None
     """The training and test rows together, when counts and ranks are to come from both."""
+    kept_columns: int = FEWEST_KEPT_COLUMNS
+    """Trials on a wide table start from at least this many of its most important columns."""
 
     @property
     def outputs(self) -> int:
         return len(self.target.classes) or 1
-
-    @property
-    def kept_columns(self) -> int:
-        """Trials on a wide table start from at least this many of its most important columns."""
-        return max(_KEPT_COLUMNS, _KEPT_CELLS // len(self.table))
 
     @property
     def usual_width(self) -> int:
