@@ -35,19 +35,11 @@ def settings_options(command: F) -> F:
             command = click.option(flag(name), is_flag=True, default=None, help=field.description)(
                 command
             )
-        elif field.annotation == tuple[str, ...]:
+        elif field.annotation == tuple[str, ...] or name == "target":
             command = click.option(
                 flag(name),
                 multiple=True,
-                callback=_joined,
-                metavar=field.title,
-                help=field.description,
-            )(command)
-        elif name == "target":
-            command = click.option(
-                flag(name),
-                multiple=True,
-                callback=_only,
+                callback=_only if name == "target" else _joined,
                 metavar=field.title,
                 help=field.description,
             )(command)
