@@ -8,6 +8,7 @@ from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
 from automl.features.category import category_blocks
 from automl.models import FAMILIES
 from automl.models.stages import CutShortError, Probe
+from automl.packing import unpack
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
 from automl.trial.fit import Job, fit_fold
@@ -91,3 +92,11 @@ def test_a_new_level_gives_a_dense_model_no_input_beyond_those_it_was_trained_on
     fold = fold_of(plan_of(frame, time="when").task)
     (block,) = category_blocks(fold, "day", "none", ("target", "count"), dense=True)
     assert (np.abs(block.valid).max(axis=0) <= np.abs(block.train).max(axis=0) + 1e-5).all()
+
+
+def test_the_network_carries_a_trend_on_without_waves():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.arange(600) / 2, "x": random.normal(size=600)})
+    task = plan_of(frame.assign(y=frame["day"] / 100 + frame["x"]), time="day").task
+    assert [*task.profiles] == ["day", "x"]
+    assert unpack(fit(task, recipe_of(task, "mlp")).pipeline.model).periodic.tolist() == [1]

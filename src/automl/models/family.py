@@ -66,6 +66,8 @@ class Training:
     loss: str
     seed: int
     device: str = CPU
+    times: Array | None = None
+    """Each row's place in time, where new rows will be later ones."""
 
     @property
     def outputs(self) -> int:

@@ -23,6 +23,7 @@ from automl.packing import stored
 _MOST_LEVELS = 5000
 _MOST_PERIODIC = 48
 _FREQUENCIES = 6
+_TREND = 0.8
 
 Weights = dict[str, Any]
 
@@ -99,10 +100,7 @@ class MLP(Family):
         flatten.limits = inputs.frequent_levels(
             data.matrix.codes, params["min_level_rows"], _MOST_LEVELS
         )
-        varied = [
-            i for i, each in enumerate(data.matrix.numbers[:500].T) if len(np.unique(each)) > 4
-        ]
-        model = MLPModel(flatten, np.array(varied[:_MOST_PERIODIC], np.int64), data.loss, [], [])
+        model = MLPModel(flatten, _periodic_columns(data), data.loss, [], [])
         train, valid = model.arrays(data.matrix), model.arrays(stages.valid)
         library = import_module("torch") if data.device == CUDA else np
         start = _initial_weights(model, train, data, params)
@@ -116,6 +114,15 @@ class MLP(Family):
             if not goes_on:
                 break
         return model
+
+
+def _periodic_columns(data: Training) -> Array:
+    """The varied ones, but none that moves with time: a wave would go on at random past its end."""
+    numbers = data.matrix.numbers
+    columns = [i for i, each in enumerate(numbers[:500].T) if len(np.unique(each)) > 4]
+    if data.times is not None and np.ptp(data.times):
+        columns = [i for i in columns if abs(np.corrcoef(numbers[:, i], data.times)[0, 1]) < _TREND]
+    return np.array(columns[:_MOST_PERIODIC], np.int64)
 
 
 def batch_size(rows: int) -> int:

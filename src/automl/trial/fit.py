@@ -125,12 +125,12 @@ def _training(
         else Amounts.fit(fold.truth, rows, recipe.target, recipe.loss, task.baseline)
     )
     weights = fold.weights * task.loss.emphasis(fold.truth) * target.emphasis(rows, recipe.loss)
-    if task.folds.times is not None:
-        times = task.folds.times[rows.rows]
+    times = None if task.folds.times is None else task.folds.times[rows.rows]
+    if times is not None:
         weights = weights * recipe.recency ** ((times - times.max()) / (np.ptp(times) or 1))
     labels, seed = target.labels(fold.truth, rows), (recipe.seed + job.fold) % 2**31
     return target, Training(
-        train, labels, weights / weights.mean(), fold.classes, recipe.loss, seed
+        train, labels, weights / weights.mean(), fold.classes, recipe.loss, seed, times=times
     )
 
 
