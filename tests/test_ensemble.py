@@ -5,6 +5,7 @@ from helpers import plan_of, recipe_of
 from scipy.special import expit, softmax
 
 from automl.ensemble import combine
+from automl.ensemble.blend import MOST_MEMBERS, thinned
 from automl.ensemble.combine import Selection
 from automl.ensemble.combiners import Blend
 from automl.search.standings import Standings
@@ -41,6 +42,40 @@ def test_independent_errors_are_weighted_by_their_precision(metric):
     selection = Selection(judge, candidates(judge, guesses))
     assert [member.number for member in selection.members] == [0, 1]
     assert selection.weights == pytest.approx([0.8, 0.2], abs=0.04)
+
+
+def test_the_weight_of_members_that_go_passes_to_their_like():
+    random = np.random.default_rng(0)
+    truth, shared = random.normal(0, 10, ROWS), random.normal(size=ROWS)
+    judge = judge_of(truth)
+    alike = [(truth + shared + random.normal(0, 0.05, ROWS))[:, None] for _ in range(40)]
+    others = [(truth + random.normal(size=ROWS))[:, None] for _ in range(6)]
+    weights = thinned(judge, alike + others, np.array([0.01] * 40 + [0.1] * 6))
+    assert np.count_nonzero(weights) <= MOST_MEMBERS
+    assert weights[:40].sum() == pytest.approx(0.4, abs=0.01)
+    assert weights[40:] == pytest.approx([0.1] * 6, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_thinned_weights_are_always_a_blend(seed):
+    random = np.random.default_rng(seed)
+    judge = judge_of(random.random(30) < 0.5)
+    distinct = [chances(random.normal(0, 5**step, 30)) for step in range(1 + seed % 4)]
+    weights = thinned(judge, (distinct * 48)[:48], random.dirichlet([0.5] * 48))
+    assert weights.sum() == pytest.approx(1)
+    assert 0 < np.count_nonzero(weights) <= MOST_MEMBERS
+    assert weights[weights != 0].min() >= 0.02
+
+
+def test_standings_that_grow_one_by_one_blend_as_well_as_the_whole_pool():
+    random = np.random.default_rng(0)
+    truth, errors = random.normal(size=ROWS), random.normal(size=(6, ROWS))
+    judge, standings = judge_of(truth), Standings()
+    pool = candidates(judge, [(truth + random.random(6) @ errors)[:, None] for _ in range(40)])
+    for newcomer in pool:
+        standings = standings.joined_by(judge, newcomer)
+    assert standings.candidates == pool
+    assert standings.loss < 1.01 * Standings.of(judge, pool).loss
 
 
 def test_the_stack_is_used_only_when_it_wins(monkeypatch):

@@ -10,8 +10,9 @@ from automl.arrays import Array, spread_rows
 from automl.task.losses import TINY, Loss
 from automl.task.task import Judge
 
-MOST_MEMBERS = 12
+MOST_MEMBERS = 10
 _LEAST_WEIGHT = 0.02
+_RIDGE = 1e-3
 _STEPS = 40
 _MIXING_STEPS = 12
 _METRIC_STEPS = 8
@@ -36,12 +37,39 @@ def average(loss: Loss, predictions: Sequence[Array], weights: Sequence[float] |
     return loss.unlink(reduce(np.add, terms))
 
 
-def trimmed(weights: Array) -> Array:
-    """Without the slightest members, which cost as much to predict as any."""
-    kept = np.argsort(-weights, kind="stable")[:MOST_MEMBERS]
-    trimmed = np.zeros_like(weights)
-    trimmed[kept] = np.where(weights[kept] >= min(_LEAST_WEIGHT, weights.max()), weights[kept], 0)
-    return np.asarray(trimmed / trimmed.sum())
+def thinned(judge: Judge, predictions: Sequence[Array], weights: Array) -> Array:
+    """Weights on a few members whose blend comes closest to this one.
+
+    Slight members cost as much to predict as any, but together they steady the blend. So the
+    weight of one that goes passes to those that are most like it.
+    """
+    used = np.flatnonzero(weights)
+    if _is_thin(weights[used]):
+        return weights
+    residuals = np.array([judge.loss.residuals(judge.truth, predictions[i]) for i in used])
+    gaps = _linearised(judge, residuals, weights[used] @ residuals)
+    gaps = gaps - weights[used] @ gaps
+    products = gaps @ gaps.T
+    products /= weights[used] @ products.diagonal() or 1
+    kept = np.arange(len(used))
+    while True:
+        shares, worth = _closest(products[np.ix_(kept, kept)])
+        if _is_thin(shares):
+            return np.bincount(used[kept], shares, len(weights))
+        is_crowded = len(kept) > MOST_MEMBERS and shares.min() > 0
+        kept = np.delete(kept, np.argmin(worth if is_crowded else shares))
+
+
+def _is_thin(shares: Array) -> bool:
+    return len(shares) <= MOST_MEMBERS and shares.min() >= _LEAST_WEIGHT
+
+
+def _closest(products: Array) -> tuple[Array, Array]:
+    """The weights w with a sum of 1 that make w P w least, and what it would rise without each."""
+    inverse = np.linalg.inv(products + _RIDGE * np.eye(len(products)))
+    sums = inverse.sum(axis=1)
+    shares = sums / sums.sum()
+    return shares, shares**2 / np.maximum(inverse.diagonal() - sums * shares, TINY)
 
 
 class _ByQuadratic:

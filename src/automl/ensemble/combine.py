@@ -7,7 +7,7 @@ from timeit import timeit
 import numpy as np
 
 from automl.arrays import Array, spread_rows
-from automl.ensemble.blend import METRIC_ROWS, average, blender, trimmed
+from automl.ensemble.blend import METRIC_ROWS, average, blender, thinned
 from automl.ensemble.combiners import Blend, Combiner, fit_stack
 from automl.task.decision import Decision
 from automl.task.task import Judge
@@ -60,9 +60,9 @@ class Selection:
         self._units = judge.task.folds.resampling_units(_UNITS)
         self._draws = _draw_units(judge, int(self._units.max()) + 1, candidates[0].predictions.size)
         chosen_on = self._draws[:_CUSTOM_CHOICES] if judge.metric.custom else self._draws
-        chooser = blender(judge, [each.predictions for each in candidates])
-        self._resampled = chooser.resampled(self._units, chosen_on)
-        weights = trimmed(self._resampled.mean(axis=0))
+        predictions = [each.predictions for each in candidates]
+        self._resampled = blender(judge, predictions).resampled(self._units, chosen_on)
+        weights = thinned(judge, predictions, self._resampled.mean(axis=0))
         order = [place for place in np.argsort(-weights, kind="stable") if weights[place]]
         self.members = [candidates[place] for place in order]
         self.weights: list[float] = weights[order].tolist()

@@ -62,7 +62,7 @@ class Search:
         self._failures = 0
         self._out_of_ideas = False
         self.standings, self._reserve = Standings(), 0.0
-        self._rank(ledger.candidates)
+        self._adopt(Standings.of(judge, ledger.candidates), ledger.candidates)
 
     def run(self) -> Standings:
         """May be called again, if finishing has left time over."""
@@ -83,9 +83,9 @@ class Search:
         """When the search must stop. With no model yet it goes on: late is better than nothing."""
         return self._clock.deadline - self._reserve if self.standings.candidates else math.inf
 
-    def _rank(self, candidates: Sequence[Candidate]) -> None:
-        self.standings = standings = Standings.of(self._judge, candidates)
-        self._ledger.discard(each.number for each in candidates if each not in standings.candidates)
+    def _adopt(self, standings: Standings, entrants: Sequence[Candidate]) -> None:
+        self.standings = standings
+        self._ledger.discard(each.number for each in entrants if each not in standings.candidates)
         self._set_reserve()
 
     def _set_reserve(self) -> None:
@@ -289,8 +289,8 @@ class Search:
         for number in sorted(each for each in self._unabsorbed if each <= up_to):
             record, candidate = self._unabsorbed.pop(number)
             if candidate is not None:
-                before = self.standings.loss
-                self._rank([*self.standings.candidates, candidate])
+                before, entrants = self.standings.loss, [*self.standings.candidates, candidate]
+                self._adopt(self.standings.joined_by(self._judge, candidate), entrants)
                 if before and self.standings.loss is not None:
                     record.gain = (before - self.standings.loss) / abs(before)
             self._ledger.sampler.learn(record)

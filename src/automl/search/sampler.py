@@ -32,7 +32,8 @@ _PROMOTING_FROM = 0.25
 _PROMOTED_SHARE = 0.7
 """Of the time that is left. The rest is for the promoted model to predict the test rows."""
 _PROMOTED = 4
-_TRIAL_OVERHEAD = 0.08
+_TRIAL_OVERHEAD = 0.15
+"""Seconds. It also keeps the quickest family from winning by luck, on sheer numbers of trials."""
 _MOST_FAILURES = 3
 _REMEMBERED = 600
 _MUCH_MORE = 4

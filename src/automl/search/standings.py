@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from automl.arrays import Array
-from automl.ensemble.blend import average, blender, trimmed
+from automl.ensemble.blend import average, blender, thinned
 from automl.task.task import Judge
 from automl.trial.candidate import Candidate
 
@@ -15,6 +15,7 @@ LAVISH = (REFINE, PROMOTE)
 _MOST_CANDIDATES = 48
 _FEWEST_CANDIDATES = 14
 _MOST_CELLS = 20_000_000
+_RECALLED = 6
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,19 @@ class Standings:
     score: float | None = None
 
     @classmethod
-    def of(cls, judge: Judge, candidates: Sequence[Candidate]) -> "Standings":
-        """Keeps a bounded number: the members, the champions, and then the best of the rest."""
+    def of(
+        cls, judge: Judge, candidates: Sequence[Candidate], contenders: Sequence[Candidate] = ()
+    ) -> "Standings":
+        """Keeps a bounded number: the members, the champions, and then the best of the rest.
+
+        The blend is chosen among the `contenders`, if there are any.
+        """
         if not candidates:
             return cls()
-        predictions = [each.predictions for each in candidates]
-        shares = trimmed(blender(judge, predictions).weights())
-        weights = {c.number: float(w) for c, w in zip(candidates, shares, strict=True) if w}
+        contenders = contenders or candidates
+        predictions = [each.predictions for each in contenders]
+        shares = thinned(judge, predictions, blender(judge, predictions).weights())
+        weights = {c.number: float(w) for c, w in zip(contenders, shares, strict=True) if w}
         by_loss = sorted(candidates, key=lambda each: (each.origin in LAVISH, each.loss))
         champions = {each.recipe.family: each for each in reversed(by_loss)}
         best = min(candidates, key=lambda each: judge.metric.error(each.score))
@@ -46,6 +53,16 @@ class Standings:
         blend = average(judge.loss, predictions, shares)
         pool = [each for each in candidates if each.number in kept]
         return cls(pool, weights, champions, blend, judge.mean_loss(blend), judge.score(blend))
+
+    def joined_by(self, judge: Judge, newcomer: Candidate) -> "Standings":
+        """Blending the whole pool again would take as long as a small table's trials do.
+
+        So the newcomer meets the members, and a few of the others in turn.
+        """
+        others = [each for each in self.candidates if each.number not in self.weights]
+        turns = 1 + len(others) // _RECALLED
+        contenders = [*self.members, *others[newcomer.number % turns :: turns], newcomer]
+        return Standings.of(judge, [*self.candidates, newcomer], contenders)
 
     @property
     def members(self) -> list[Candidate]:
