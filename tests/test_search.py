@@ -1,5 +1,6 @@
 from contextlib import closing
 from dataclasses import astuple, replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import optuna
@@ -92,7 +93,10 @@ def test_trials_are_written_and_read_in_bulk_as_optuna_would(finished):
     ]
     pruned = next(each for each in theirs if each.state.name == "PRUNED")
     assert pruned.value in pruned.intermediate_values.values()
-    assert all(each.datetime_complete for each in theirs)
+    assert [each.number for each in theirs] == [*range(len(theirs))]
+    for each in theirs:
+        assert each.datetime_start <= each.datetime_complete <= datetime.now()
+        assert datetime.now() - each.datetime_start < timedelta(minutes=30)
 
 
 def test_no_move_repeats_another_that_is_still_in_flight():

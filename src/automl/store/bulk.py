@@ -7,7 +7,7 @@ trials take most of a minute to open. The tests hold these rows to what Optuna i
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,10 +20,13 @@ from optuna.distributions import (
     distribution_to_json,
     json_to_distribution,
 )
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from automl.store import database
 
+_NOW = "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
+_TRIAL = "trials (number, study_id, state, datetime_start)"
+_VALUE = "trial_values (trial_id, objective, value, value_type)"
 _PARAMETER = "trial_params (trial_id, param_name, param_value, distribution_json)"
 _REPORT = "trial_intermediate_values (trial_id, step, intermediate_value, intermediate_value_type)"
 _ATTRIBUTE = "trial_user_attributes (trial_id, key, value_json)"
@@ -45,6 +48,8 @@ class BatchingStorage:
         self._storage, self._connection = database.open_storage(path), database.connect(path)
         self._rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._as_json: dict[str, str] = {}
+        self._unread: dict[int, FrozenTrial] = {}
+        """New trials. `ask` reads each back at once."""
 
     def __getattr__(self, name: str) -> Any:
         self.flush()
@@ -56,6 +61,30 @@ class BatchingStorage:
             return []
         self.flush()
         return self._storage.get_all_trials(study_id, deepcopy, states)
+
+    def create_new_trial(self, study_id: int) -> int:
+        trial = create_trial(state=TrialState.RUNNING)
+        with self._connection as connection:
+            (trial.number,) = connection.execute("SELECT count(*) FROM trials").fetchone()
+            insert = f"INSERT INTO {_TRIAL} VALUES (?, ?, 'RUNNING', {_NOW})"
+            trial._trial_id = connection.execute(insert, (trial.number, study_id)).lastrowid or 0
+        self._unread[trial._trial_id] = trial
+        return trial._trial_id
+
+    def get_trial(self, trial_id: int) -> FrozenTrial:
+        self.flush()
+        return self._unread.pop(trial_id, None) or self._storage.get_trial(trial_id)
+
+    def set_trial_state_values(
+        self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
+    ) -> bool:
+        """Ends a trial, in one transaction with all that is still to be written of it."""
+        for value in values or ():
+            self._rows[_VALUE].append((trial_id, 0, value, "FINITE"))
+        update = f"UPDATE trials SET state = ?, datetime_complete = {_NOW} WHERE trial_id = ?"
+        self._connection.execute(update, (state.name, trial_id))
+        self.flush()
+        return True
 
     def set_trial_param(
         self, trial_id: int, name: str, value: float, distribution: BaseDistribution

@@ -15,7 +15,12 @@ _LOCK_PATIENCE = 30
 
 
 def open_storage(path: Path) -> optuna.storages.RDBStorage:
-    """With a write-ahead log, so that a dashboard can read while the search writes."""
+    create(path)
+    return _storage(path)
+
+
+def create(path: Path) -> None:
+    """Unless it is there. It has a write-ahead log, so that a dashboard can read during a run."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if not path.exists():
         # Made aside, because a kill half way through would leave tables that Optuna refuses.
@@ -24,7 +29,6 @@ def open_storage(path: Path) -> optuna.storages.RDBStorage:
             _storage(partial).engine.dispose()
             with closing(connect(partial)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
-    return _storage(path)
 
 
 def connect(path: Path) -> sqlite3.Connection:
