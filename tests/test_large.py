@@ -139,10 +139,11 @@ def test_parsing_early_and_encoding_in_chunks_change_no_result(monkeypatch):
     np.testing.assert_allclose(large[2], plain[2], atol=1e-4)
 
 
-def test_a_worker_loads_no_reader():
+def test_a_worker_loads_only_what_the_first_fit_needs():
     script = (
-        "import sys; from automl.workers import process; process.warm_up();"
-        "assert not {'pyarrow', 'pydantic', 'optuna', 'duckdb'} & set(sys.modules);"
-        "import pyarrow"
+        "import sys; from automl.workers import process; process.warm_up(False);"
+        "from automl.imports import SCIKIT_LEARN;"
+        "assert not {'pyarrow', 'pydantic', 'optuna', 'duckdb', *SCIKIT_LEARN} & set(sys.modules);"
+        "import pyarrow, sklearn.tree"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

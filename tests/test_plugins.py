@@ -56,6 +56,18 @@ def folder(tmp_path):
     return tmp_path
 
 
+def test_a_plugin_can_use_the_boosters_estimator_classes(folder):
+    (folder / "mine.py").write_text(
+        "from automl.plugins import family\n"
+        "@family()\n"
+        "def wrapped(params, task):\n"
+        "    from lightgbm import LGBMClassifier\n"
+        "    return LGBMClassifier(n_estimators=5, verbosity=-1)\n"
+    )
+    automl(folder, "run", "--plugins", "mine.py", "--models", "wrapped", "--trials", 1)
+    assert len(automl(folder, "predict", "t.csv", "--plugins", "mine.py").stdout.split()) > 100
+
+
 def test_the_documented_plugins_run_and_load_only_when_named(folder):
     (folder / "mine.py").write_text(DOCUMENTED)
     with (folder / "automl.toml").open("a") as config:

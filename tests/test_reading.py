@@ -4,15 +4,19 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import mixed_table
 from hypothesis import given
 from hypothesis import strategies as st
 
 from automl.errors import InputError
+from automl.settings import make_settings
 from automl.table import cells
 from automl.table.kinds import decide_kind
 from automl.table.read import read_table
 from automl.table.schema import ColumnSpec, DataWarning, Schema
 from automl.table.write import write_csv
+from automl.task.files import read_frames
+from automl.task.plan import make_plan
 
 CLEAN = "id,name,price\n007,Zo\u00eb,1.5\n008,Al,2.25\n009,Bo,\n"
 ROWS = [["007", "Zo\u00eb", "1.5"], ["008", "Al", "2.25"], ["009", "Bo", ""]]
@@ -59,6 +63,12 @@ def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, raw):
 def test_a_footer_is_skipped_with_a_warning(tmp_path, footer):
     with pytest.warns(DataWarning, match="footer"):
         assert read_bytes(tmp_path, f"{CLEAN}{footer}\n".encode()).to_numpy().tolist() == ROWS
+
+
+def test_a_warning_from_reading_is_among_the_notes_of_the_run(tmp_path):
+    (tmp_path / "t.csv").write_text(mixed_table().to_csv(index=False) + "(9 rows affected)\n")
+    settings = make_settings({"train": tmp_path / "t.csv", "target": "y"})
+    assert sum("footer" in note for note in make_plan(read_frames(settings), settings).notes) == 1
 
 
 @pytest.mark.parametrize("gap", ["\n", "\n\n"])

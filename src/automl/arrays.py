@@ -1,5 +1,6 @@
 """Small array helpers that several stages share."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ LARGEST = 1e37
 """Learners work in float32, so anything larger is read as missing."""
 
 _ENOUGH_OF_A_CLASS = 2000
+_FEW_COLUMNS = 16
 
 
 def finite(values: Array) -> Array:
@@ -23,9 +25,16 @@ def softmax(scores: Array) -> Array:
     """Class probabilities from (rows, classes) scores. One column is a binary log-odds."""
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
-    raised: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
-    raised /= raised.sum(axis=1, keepdims=True)
+    raised: Array = np.exp(scores - across(np.maximum, scores))
+    raised /= across(np.add, raised)
     return raised
+
+
+def across(operation: np.ufunc, values: Array) -> Array:
+    """(rows, 1): each row reduced. NumPy's own way takes many times as long on short rows."""
+    is_short = values.shape[1] <= _FEW_COLUMNS
+    reduced: Array = reduce(operation, values.T) if is_short else operation.reduce(values, 1)
+    return reduced[:, None]
 
 
 def one_hot(labels: Array, classes: int) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from automl import gpu, memory, plugins
 from automl.clock import Clock
@@ -16,7 +17,7 @@ from automl.search.ledger import Ledger
 from automl.search.sampler import PortfolioSampler
 from automl.search.space import Space
 from automl.settings import Settings
-from automl.store.database import failures_explained
+from automl.store import database
 from automl.store.folder import STUDIES, StudyFolder
 from automl.store.identity import choose_folder, identity
 from automl.task.files import Frames, read_frames
@@ -110,7 +111,8 @@ class Request:
         current, name = identity(plan), self.settings.study
         named = self.folder or (None if name is None else StudyFolder.named(name))
         folder, news = choose_folder(plan, current, named)
-        with folder.locked(), self.clock.interruptible(), failures_explained(folder.database):
+        explained = database.failures_explained(folder.database)
+        with folder.locked(), self.clock.interruptible(), explained:
             self.progress.log_to(folder.path / "run.log")
             if self.folder is None:
                 self.progress.note(f"Study: {folder.path.as_posix()} ({news})")
@@ -141,9 +143,9 @@ class Request:
     def _first_look(self, plan: Plan, folder: StudyFolder, crew: Crew, costs: Costs) -> FirstLook:
         """Fixed at a study's start, so that its trials keep the same parameters."""
         if "ranked_columns" not in folder.description():
-            folder.describe(
-                **asdict(start.take_first_look(plan.task, crew, self.clock, costs.share))
-            )
+            meanwhile = partial(database.create, folder.database)
+            look = start.take_first_look(plan.task, crew, self.clock, costs.share, meanwhile)
+            folder.describe(**asdict(look))
         described = folder.description()
         return FirstLook(**{key: described[key] for key in asdict(FirstLook()) if key in described})
 

@@ -14,6 +14,7 @@ from automl.task.task import Task
 T = TypeVar("T")
 
 _MOST_SIGNALS = 8
+_LEADING_SIGNALS = 3
 
 
 class Fold:
@@ -67,3 +68,9 @@ class Fold:
         if self.loss.objective == "l1":
             values = np.clip(values, *np.quantile(values, [0.005, 0.995]))
         return np.asarray((values[:, None] - values.mean()) / (values.std() or 1))
+
+    @property
+    def leading_signals(self) -> Array:
+        """The few that vary most, in that order."""
+        order = np.argsort(-self.signal.var(axis=0), kind="stable")
+        return self.signal[:, order[:_LEADING_SIGNALS]]

@@ -24,6 +24,16 @@ def size_of(piece: Any) -> int:
     return int(getattr(piece, "nbytes", 0))
 
 
+def with_values(matrix: Sparse, values: Array) -> Sparse:
+    """SciPy's own elementwise operations first sort and copy the indices."""
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def column_energy(matrix: Sparse) -> Array:
+    """Each column's sum of squares."""
+    return np.asarray(np.ones(matrix.shape[0], np.float32) @ with_values(matrix, matrix.data**2))
+
+
 def compact(piece: Any) -> Any:
     return piece.astype(np.float32) if piece.dtype == np.float64 else piece
 

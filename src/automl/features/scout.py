@@ -30,7 +30,6 @@ SETTINGS: dict[str, Any] = {
 _MOST_ROWS = 40_000
 _FITTED_ROWS = 12_000
 _MOST_CELLS = 2_000_000
-_MOST_SIGNALS = 3
 _EXACT_LEVELS = 32
 _BINS = 12
 _MOST_UNUSED = 0.5
@@ -81,11 +80,11 @@ class Survey:
 def survey(fold: Fold) -> Survey:
     atoms, rows, pieces = sample(fold, fold.profiles)
     fitted, weights = spread_by_class(fold.strata[rows], _FITTED_ROWS)
-    features, signal = np.hstack(pieces, dtype=np.float32), fold.signal[rows]
-    gains, residuals = _boost(features, signal, fitted, weights)
+    features = np.hstack(pieces, dtype=np.float32)
+    gains, residuals = _boost(features, fold.leading_signals[rows], fitted, weights)
     if (gains == 0).mean() > _MOST_UNUSED:
         # The trees are too few to look at each column of a wide table.
-        alone = _correlations(features[fitted], signal[fitted])
+        alone = _correlations(features[fitted], fold.signal[rows[fitted]])
         gains += gains.sum() * alone / (alone.sum() or 1)
     starts = np.cumsum([0, *(piece.shape[1] for piece in pieces[:-1])])
     for atom, gain in zip(atoms, np.add.reduceat(gains, starts), strict=True):
@@ -98,11 +97,11 @@ def sample(fold: Fold, columns: Iterable[str]) -> tuple[list[Atom], Array, list[
     views = [view for name in columns for view in _views(fold, fold.profiles[name])]
     most = int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS))
     rows, _ = spread_by_class(fold.strata, most)
-    table, signal, inner = fold.train.take(rows), fold.signal[rows], fold.inner[rows]
+    table, labels, inner = fold.train.take(rows), fold.leading_signals[rows, 0], fold.inner[rows]
     pieces = []
     for atom, seen in views:
         piece = atom.values(table) if atom.values else seen[rows]
-        if _may_be_codes(fold.profiles[atom.column]) and _is_jagged(piece[:, 0], signal, inner):
+        if _may_be_codes(fold.profiles[atom.column]) and _is_jagged(piece[:, 0], labels, inner):
             atom.is_jagged = True
             means = target_means(fold, Grouping.of(atom.keys(fold), fold.train))[1]
             piece = np.hstack([piece, means[rows]])
@@ -114,14 +113,14 @@ def _may_be_codes(profile: Profile) -> bool:
     return profile.group == "numbers" and not profile.has_fractions and profile.levels > _BINS
 
 
-def _is_jagged(values: Array, signal: Array, inner: Array) -> bool:
+def _is_jagged(values: Array, labels: Array, inner: Array) -> bool:
     """Whether most values' mean labels lie off their neighbours', as the numbers of shops do."""
     _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
     common, is_last = counts >= _FEWEST_OF_A_LEVEL, inner == inner.max()
     # The numbers of days or of groups never come again, and so are of no use as levels.
     if common.sum() < _BINS or np.isin(levels[is_last], levels[~is_last]).mean() < 0.5:
         return False
-    labels, sizes = signal[:, signal.var(axis=0).argmax()], counts[common]
+    sizes = counts[common]
     bends = np.diff(np.bincount(levels, labels)[common] / sizes, 2)
     noise = labels.var() * np.convolve(1 / sizes, [1, 4, 1], "valid")
     # Noise alone puts a third of them beyond one standard error.
@@ -167,7 +166,7 @@ def _correlations(features: Array, signal: Array) -> Array:
     return np.asarray(covariances.sum(axis=1) / ((centred**2).sum(axis=0) + 1e-30))
 
 
-def _boost(features: Array, signal: Array, fitted: Array, weights: Array) -> tuple[Array, Array]:
+def _boost(features: Array, varied: Array, fitted: Array, weights: Array) -> tuple[Array, Array]:
     import lightgbm
 
     settings = SETTINGS | {
@@ -177,7 +176,6 @@ def _boost(features: Array, signal: Array, fitted: Array, weights: Array) -> tup
         "feature_fraction": 0.5,
         "max_bin": 31,
     }
-    varied = signal[:, np.argsort(-signal.var(axis=0), kind="stable")[:_MOST_SIGNALS]]
     data = lightgbm.Dataset(features[fitted], varied[fitted, 0], weight=weights, params=settings)
     data.construct()
     gains, residuals = np.zeros(features.shape[1]), []

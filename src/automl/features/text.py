@@ -7,7 +7,7 @@ import numpy as np
 from automl.arrays import Array, spread_rows
 from automl.features import number
 from automl.features.fold import Fold
-from automl.features.matrix import Block, Node, Sparse, size_of
+from automl.features.matrix import Block, Node, Sparse, column_energy, size_of
 from automl.features.tokens import TermWeights, fit_terms
 from automl.packing import stored
 from automl.table.columns import Table
@@ -98,7 +98,7 @@ def _terms(fold: Fold, column: str, unit: str, most: int, stop_words: bool) -> _
 def _telling_tokens(fold: Fold, terms: _Terms, tfidf: bool) -> TermWeights:
     """Trees cannot afford every token, so they get those that go most with the label."""
     encoder, centred = terms.encoder, fold.signal - fold.signal.mean(axis=0)
-    energy = np.bincount(terms.train.indices, terms.train.data**2, len(encoder.known))
+    energy = column_energy(terms.train)
     strength = ((terms.train.T @ centred) ** 2).sum(axis=1) / (energy + 0.5)
     kept = np.sort(np.argsort(-strength, kind="stable")[:_TREE_TOKENS])
     idf = encoder.idf[kept] if tfidf and encoder.idf is not None else None

@@ -8,13 +8,14 @@ from scipy import sparse
 
 from automl.arrays import Array
 from automl.features.keys import hash_texts, mix, places_in
-from automl.features.matrix import Sparse
+from automl.features.matrix import Sparse, with_values
 from automl.packing import stored
 from automl.table.columns import Table
 
 _WORD = re.compile(r"\w+(?:'\w+)?|[!?$%]")
 _MOST_CHARACTERS = {"words": 5000, "stems": 5000, "chars": 200}
 """Only the start of a long text is read."""
+_TEXTS_AT_ONCE = 2000
 
 
 @dataclass
@@ -22,11 +23,25 @@ class Tokens:
     keys: Array
     """The distinct tokens, sorted."""
     counts: Sparse
-    """(texts, tokens)."""
+    """(texts, tokens), as one plus their logarithms."""
 
 
 def tokenise(texts: list[str], unit: str) -> Tokens:
     """Words (or their stems) and pairs of them, or runs of 3 and 4 characters."""
+    starts = range(0, max(1, len(texts)), _TEXTS_AT_ONCE)
+    parts = [_tokenise_few(texts[start : start + _TEXTS_AT_ONCE], unit) for start in starts]
+    if len(parts) == 1:
+        return parts[0]
+    keys, places = np.unique(np.concatenate([each.keys for each in parts]), return_inverse=True)
+    ends = np.cumsum([len(each.keys) for each in parts])
+    for part, own in zip(parts, np.split(places.astype(np.int32), ends[:-1]), strict=True):
+        entries = (part.counts.data, own[part.counts.indices], part.counts.indptr)
+        part.counts = sparse.csr_array(entries, (part.counts.shape[0], len(keys)))
+    return Tokens(keys, sparse.vstack([each.counts for each in parts], "csr"))
+
+
+def _tokenise_few(texts: list[str], unit: str) -> Tokens:
+    """On the way, each token takes ten times the memory that it ends in."""
     cut = [text[: _MOST_CHARACTERS[unit]].lower() for text in texts]
     atoms, lengths = _characters(cut) if unit == "chars" else _words(cut, unit == "stems")
     owners = np.repeat(np.arange(len(texts), dtype=np.int32), lengths)
@@ -40,7 +55,9 @@ def tokenise(texts: list[str], unit: str) -> Tokens:
             rows.append(owners[: len(runs)][within_text])
     distinct, columns = np.unique(np.concatenate(keys), return_inverse=True)
     entries = (np.ones(len(columns), np.float32), (np.concatenate(rows), columns.astype(np.int32)))
-    return Tokens(distinct, sparse.csr_array(entries, (len(texts), len(distinct))))
+    counts = sparse.csr_array(entries, (len(texts), len(distinct)))
+    counts.data = 1 + np.log(counts.data)
+    return Tokens(distinct, counts)
 
 
 def _words(texts: list[str], stemmed: bool) -> tuple[Array, list[int]]:
@@ -71,16 +88,17 @@ class TermWeights:
 
     def __call__(self, table: Table) -> Sparse:
         tokens = table.levels(self.column).derive(tokenise, self.unit)
-        counts = tokens.counts[table.codes(self.column)]
-        columns = places_in(self.known, tokens.keys).astype(np.int32)[counts.indices]
-        kept = columns < len(self.known)
-        starts = np.concatenate([[0], kept.cumsum()])[counts.indptr].astype(np.int32)
-        columns, weights = columns[kept], 1 + np.log(counts.data[kept])
+        places = places_in(self.known, tokens.keys)
+        is_known = places < len(self.known)
+        columns = places[is_known].astype(np.int32)
+        scales = np.ones(len(columns), np.float32) if self.idf is None else self.idf[columns]
+        starts = np.concatenate([[0], is_known.cumsum()]).astype(np.int32)
+        picker = sparse.csr_array((scales, columns, starts), (len(places), len(self.known)))
+        weights = tokens.counts[table.codes(self.column)] @ picker
         if self.idf is not None:
-            weights *= self.idf[columns]
-            rows = np.repeat(np.arange(len(table)), np.diff(starts))
-            weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-        return sparse.csr_array((weights, columns, starts), (len(table), len(self.known)))
+            squares = with_values(weights, weights.data**2) @ np.ones_like(self.idf)
+            weights.data /= np.repeat(np.sqrt(squares), np.diff(weights.indptr))
+        return weights
 
 
 def fit_terms(
@@ -88,9 +106,9 @@ def fit_terms(
 ) -> TermWeights:
     """Keeps the `most` commonest tokens that stand in at least two training rows."""
     tokens = train.levels(column).derive(tokenise, unit)
-    rows_of_text = np.bincount(train.codes(column), minlength=tokens.counts.shape[0])
-    spread = np.repeat(rows_of_text, np.diff(tokens.counts.indptr))
-    rows_with = np.bincount(tokens.counts.indices, spread, len(tokens.keys))
+    counts = tokens.counts
+    rows_of_text = np.bincount(train.codes(column), minlength=counts.shape[0]).astype(np.float32)
+    rows_with = rows_of_text @ with_values(counts, np.ones_like(counts.data))
     if stop_words:
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 

@@ -152,7 +152,8 @@ def _settings(data: Training, params: Params) -> dict[str, Any]:
         "boosting_type": "Plain",
         "bootstrap_type": "Bernoulli",
         "subsample": 0.8,
-        "border_count": 128 if len(data.labels) > 5000 else 48,
+        # Its histograms have a cell for each border, leaf and class, and it never frees them.
+        "border_count": 128 if len(data.labels) > 5000 * data.outputs else 48,
         "leaf_estimation_iterations": 1,
         "counter_calc_method": "SkipTest",
         "use_best_model": False,

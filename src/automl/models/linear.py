@@ -9,7 +9,7 @@ from scipy import sparse
 
 from automl.arrays import Array, one_hot
 from automl.features.levels import sparse_indicators
-from automl.features.matrix import Matrix, Sparse
+from automl.features.matrix import Matrix, Sparse, column_energy
 from automl.lbfgs import minimise
 from automl.models import inputs
 from automl.models.family import Family, Model, Params, Range, Shape, Training
@@ -105,8 +105,8 @@ class _Design:
         return np.vstack([self.numbers.T @ slopes, self.wide.T @ slopes])
 
     def energy(self) -> Array:
-        wide = np.bincount(self.wide.indices, self.wide.data**2, self.wide.shape[1])
-        return np.concatenate([np.einsum("ij,ij->j", self.numbers, self.numbers), wide])
+        dense = np.einsum("ij,ij->j", self.numbers, self.numbers)
+        return np.concatenate([dense, column_energy(self.wide)])
 
 
 class _Objective:

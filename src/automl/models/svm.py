@@ -13,8 +13,9 @@ from automl.models.stages import Stages
 from automl.packing import stored
 
 _MOST_ROWS = 6000
-_SOLVER = {"kernel": "precomputed", "tol": 0.01, "cache_size": 8}
-"""A kernel from matrix products is many times quicker than libsvm's own, and needs no cache."""
+_MOST_WHOLE_KERNEL = 2500
+"""Rows. Matrix products are several times quicker than libsvm's own kernel, but hold every pair."""
+_CACHE_MB = 8 * _MOST_WHOLE_KERNEL**2 / 2**20
 
 
 @stored
@@ -27,10 +28,8 @@ class SVMModel(Model):
     is_classifier: bool
 
     def predict(self, matrix: Matrix) -> Array:
-        def scores(points: Array) -> Array:
-            return np.asarray(_kernel(points, self.vectors, self.gamma) @ self.coefficients)
-
-        raw = in_chunks(scores, self.flatten(matrix)) + self.intercept
+        points = self.flatten(matrix)
+        raw = _margins(points, self.vectors, self.gamma, self.coefficients) + self.intercept
         return softmax(raw) if self.is_classifier else raw
 
 
@@ -54,7 +53,7 @@ class SVM(Family):
         return shape.rows <= 2 * _MOST_ROWS and shape.classes <= 20
 
     def seconds(self, shape: Shape, params: Params, rounds: float) -> float:
-        pairs = min(shape.rows, _MOST_ROWS) ** 2
+        pairs = min(shape.rows, _MOST_ROWS) ** 2 * (3 if shape.rows > _MOST_WHOLE_KERNEL else 1)
         return 0.005 + pairs * (1e-8 + 5e-11 * shape.width + 2.5e-8 * shape.outputs)
 
     def fit(self, data: Training, params: Params, stages: Stages) -> Model:
@@ -70,8 +69,8 @@ class SVM(Family):
         if data.classes:
             coefficients, intercept = _calibrated(points, gamma, labels, weights, data, params["C"])
         else:
-            machine = SVR(C=params["C"], epsilon=params["epsilon"], **_SOLVER)
-            coefficients, intercept = _solve(machine, _gram(points, gamma), labels, weights)
+            machine = SVR(C=params["C"], epsilon=params["epsilon"])
+            coefficients, intercept = _solve(machine, points, gamma, labels[:, None], weights)
         used = coefficients.any(axis=1)
         kept = coefficients[used].astype(np.float32)
         return SVMModel(flatten, points[used], gamma, kept, intercept, data.classes > 0)
@@ -83,6 +82,10 @@ def _kernel(points: Array, vectors: Array, gamma: float) -> Array:
     return np.asarray(np.exp(kernel, out=kernel))
 
 
+def _margins(points: Array, vectors: Array, gamma: float, coefficients: Array) -> Array:
+    return in_chunks(lambda some: _kernel(some, vectors, gamma) @ coefficients, points)
+
+
 def _gram(points: Array, gamma: float) -> Array:
     """In the float64 that libsvm takes, with no second copy in float32."""
     gram = np.empty((len(points), len(points)))
@@ -91,32 +94,34 @@ def _gram(points: Array, gamma: float) -> Array:
     return gram
 
 
-def _solve(machine: Any, kernel: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
-    coefficients = np.zeros((len(labels), 1))
-    if np.ptp(labels) == 0:
-        return coefficients, labels[:1].astype(np.float64)
+def _solve(
+    machine: Any, points: Array, gamma: float, labels: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The coefficients and the intercept for each column of `labels`."""
+    is_whole = len(points) <= _MOST_WHOLE_KERNEL
+    given = _gram(points, gamma) if is_whole else points
+    machine.set_params(kernel="precomputed" if is_whole else "rbf", gamma=gamma, tol=0.01)
+    machine.set_params(cache_size=8 if is_whole else _CACHE_MB)
     # Without a seed of its own, libsvm draws one from the caller's global generator.
     machine.random_state = 0
-    machine.fit(kernel, labels, weights)
-    coefficients[machine.support_, 0] = machine.dual_coef_[0]
-    return coefficients, machine.intercept_
-
-
-def _against_rest(kernel: Array, signs: Array, weights: Array, cost: float) -> tuple[Array, Array]:
-    from sklearn.svm import SVC
-
-    solved = [_solve(SVC(C=cost, **_SOLVER), kernel, s, weights) for s in signs.T]
-    return np.hstack([each[0] for each in solved]), np.concatenate([each[1] for each in solved])
+    coefficients, intercepts = np.zeros(labels.shape), labels[0].astype(np.float64)
+    for column in np.flatnonzero(np.ptp(labels, axis=0)):
+        machine.fit(given, labels[:, column], weights)
+        coefficients[machine.support_, column] = machine.dual_coef_[0]
+        intercepts[column] = machine.intercept_[0]
+    return coefficients, intercepts
 
 
 def _calibrated(
     points: Array, gamma: float, labels: Array, weights: Array, data: Training, cost: float
 ) -> tuple[Array, Array]:
     """Margins scaled into log-odds by a logistic fit on rows that a first machine did not see."""
+    from sklearn.svm import SVC
+
     signs = 2 * one_hot(labels, data.classes)[:, -data.outputs :] - 1
     held = np.random.default_rng(data.seed).permutation(len(labels)) % 3 == 0
-    first, offset = _against_rest(_gram(points[~held], gamma), signs[~held], weights[~held], cost)
-    margins = _kernel(points[held], points[~held], gamma) @ first + offset
+    first, offset = _solve(SVC(C=cost), points[~held], gamma, signs[~held], weights[~held])
+    margins = _margins(points[held], points[~held], gamma, first) + offset
     slope, shift = fit_pooling(margins[None], labels[held], weights[held], np.ones(1))
-    coefficients, intercept = _against_rest(_gram(points, gamma), signs, weights, cost)
+    coefficients, intercept = _solve(SVC(C=cost), points, gamma, signs, weights)
     return coefficients * slope, intercept * slope + shift

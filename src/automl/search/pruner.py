@@ -42,35 +42,37 @@ class PairedPruner(BasePruner):
             return False
         blend = standings.predictions[rows]
         mixed = average(self._judge.loss, [blend, predictions], [1 - _TRIAL_WEIGHT, _TRIAL_WEIGHT])
-        harm = self._excess(mixed, blend, rows)
+        alone, with_it, without = (self._losses(each, rows) for each in (predictions, mixed, blend))
+        harm = _excess(with_it, without)
         champion, done = standings.champions.get(family), len(rows) / len(self._judge.truth)
-        if is_dear and self._is_out_of_the_running(predictions, mixed, blend, rows):
+        if is_dear and _is_out_of_the_running(alone.mean(), with_it.mean(), without.mean()):
             hopeless = True
         elif champion is None:
             hopeless = is_dear and harm > 1
         else:
-            deficit = self._excess(predictions, champion.predictions[rows], rows)
+            deficit = _excess(alone, self._losses(champion.predictions[rows], rows))
             hopeless = deficit > 1 - 1.5 * done and harm > (-0.5 if is_dear else 0)
         if hopeless:
             self._hopeless.add(number)
         return hopeless
 
-    def _is_out_of_the_running(self, own: Array, mixed: Array, blend: Array, rows: Array) -> bool:
-        """Far behind the blend, and of little help to it, even if it should lead its family."""
-        alone, with_it, without = (self._judge.mean_loss(p, rows) for p in (own, mixed, blend))
-        is_far_behind = alone - without > _FAR_BEHIND * abs(without)
-        return is_far_behind and without - with_it < _CLEAR_GAIN * abs(without)
-
-    def _excess(self, predictions: Array, rival: Array, rows: Array) -> float:
-        """By how many standard errors `predictions` are worse than `rival`."""
+    def _losses(self, predictions: Array, rows: Array) -> Array:
+        """Each row's, weighted. A user's metric has only one for all the rows."""
         judge = self._judge
         if judge.metric.custom:
-            # There are no row-wise losses to take an error from, so any gap counts as a small one.
-            return 0.5 * float(
-                np.sign(judge.mean_loss(predictions, rows) - judge.mean_loss(rival, rows))
-            )
-        truth = judge.truth[rows]
-        gaps = (
-            judge.loss.rows(truth, predictions) - judge.loss.rows(truth, rival)
-        ) * judge.weights[rows]
-        return float(gaps.mean() / (gaps.std() / len(gaps) ** 0.5 + 1e-300))
+            return np.array([judge.mean_loss(predictions, rows)])
+        return np.asarray(judge.loss.rows(judge.truth[rows], predictions) * judge.weights[rows])
+
+
+def _is_out_of_the_running(alone: float, with_it: float, without: float) -> bool:
+    """Far behind the blend, and of little help to it, even if it should lead its family."""
+    is_far_behind = alone - without > _FAR_BEHIND * abs(without)
+    return is_far_behind and without - with_it < _CLEAR_GAIN * abs(without)
+
+
+def _excess(losses: Array, rivals: Array) -> float:
+    """By how many standard errors `losses` are worse. A single gap counts as a small one."""
+    gaps = losses - rivals
+    if len(gaps) == 1:
+        return 0.5 * float(np.sign(gaps[0]))
+    return float(gaps.mean() / (gaps.std() / len(gaps) ** 0.5 + 1e-300))

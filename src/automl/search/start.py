@@ -1,5 +1,7 @@
 """Before the first trial: which families take part, which columns matter, how many rows."""
 
+from collections.abc import Callable
+
 from automl.clock import Clock
 from automl.errors import AutoMLError, InputError, suggest
 from automl.features.look import FirstLook
@@ -58,13 +60,17 @@ def _rounded(share: float, task: Task) -> float:
     return float(f"{max(share, min(1, 500 / len(task.table))):.2g}")
 
 
-def take_first_look(task: Task, crew: Crew, clock: Clock, share: float) -> FirstLook:
-    """At the last fold. Meanwhile each other worker scouts a fold that it will need."""
+def take_first_look(
+    task: Task, crew: Crew, clock: Clock, share: float, meanwhile: Callable[[], None]
+) -> FirstLook:
+    """At the last fold, while each other worker scouts a fold that it will need."""
     results: list[FirstLook] = []
     causes: list[str] = []
-    for fold, slot in zip(reversed(range(task.folds.count)), crew.free_slots(), strict=False):
-        done = results.append if fold == task.folds.count - 1 else lambda _: None
-        crew.give(slot, Ticket(Bench.look, (fold, share), done, causes.append, 1.0, fold=fold))
+    last = task.folds.count - 1
+    for fold, slot in zip(range(last, -1, -1), crew.free_slots(), strict=False):
+        job, done = (Bench.look, results.append) if fold == last else (Bench.scout, lambda _: None)
+        crew.give(slot, Ticket(job, (fold, share), done, causes.append, 1.0, fold=fold))
+    meanwhile()
     while crew.busy and not (results or causes or clock.interrupted):
         crew.collect()
     if causes:

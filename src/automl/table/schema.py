@@ -1,6 +1,8 @@
 """The decisions about each column, and their replay on any frame."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import field
 from typing import Literal
 
@@ -153,3 +155,12 @@ class Schema:
 
 def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=1)
+
+
+@contextmanager
+def warnings_added_to(messages: list[str]) -> Iterator[None]:
+    """In place of being shown."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        yield
+    messages += [str(each.message) for each in caught if each.category is DataWarning]

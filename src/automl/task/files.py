@@ -1,7 +1,7 @@
 """Finding and reading the training file, the test file and the sample submission."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pandas as pd
 from automl.errors import InputError, listing
 from automl.settings import Settings
 from automl.table.read import SUFFIXES, read_table
+from automl.table.schema import warnings_added_to
 
 DATA = Path("data")
 
@@ -25,6 +26,8 @@ class Frames:
     train: pd.DataFrame
     test: pd.DataFrame | None = None
     sample: pd.DataFrame | None = None
+    warnings: list[str] = field(default_factory=list)
+    """Those that reading raised."""
 
 
 def with_files(settings: Settings) -> Settings:
@@ -51,10 +54,13 @@ def read_frames(settings: Settings, memory: float = math.inf) -> Frames:
         raise InputError("There is no training file.")
     if settings.sample and not settings.test:
         raise InputError("--sample needs the rows to predict. Name them with --test.")
-    test, sample = (
-        read_table(path, memory) if path else None for path in (settings.test, settings.sample)
-    )
-    return Frames(read_table(settings.train, memory), test, sample)
+    messages: list[str] = []
+    with warnings_added_to(messages):
+        test, sample = (
+            read_table(path, memory) if path else None for path in (settings.test, settings.sample)
+        )
+        train = read_table(settings.train, memory)
+    return Frames(train, test, sample, messages)
 
 
 def _files_like(patterns: tuple[str, ...]) -> list[Path]:

@@ -1,7 +1,6 @@
 """From frames and settings to a task: every guess is made here, and noted for the user."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +17,7 @@ from automl.prepare.sides import join_labels
 from automl.prepare.typist import Typist
 from automl.settings import Settings, flag
 from automl.table.columns import Table
-from automl.table.schema import ColumnSpec, DataWarning
+from automl.table.schema import ColumnSpec, warnings_added_to
 from automl.task.columns import type_features
 from automl.task.files import Frames
 from automl.task.folds import Folds
@@ -90,11 +89,10 @@ def _with_mapped(frame: pd.DataFrame, table: Table, names: set[str]) -> pd.DataF
 
 
 def make_plan(frames: Frames, settings: Settings, limits: EmbeddingLimits | None = None) -> Plan:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DataWarning)
+    messages = [*frames.warnings]
+    with warnings_added_to(messages):
         plan = _Planner(frames, settings, limits or EmbeddingLimits()).plan()
-    about_data = dict.fromkeys(str(each.message) for each in caught if each.category is DataWarning)
-    plan.notes += [f"Warning: {message}" for message in about_data]
+    plan.notes += [f"Warning: {message}" for message in dict.fromkeys(messages)]
     return plan
 
 

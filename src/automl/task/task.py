@@ -80,7 +80,7 @@ class Task:
         """Rows and their weights: the latest where folds run forward, else the same random ones."""
         rows, times = self.folds.train_rows(fold), self.folds.times
         wanted = max(2, round(share * len(rows)))
-        if times is not None:
+        if times is not None and wanted < len(rows):
             rows = np.sort(rows[np.argsort(times[rows], kind="stable")[-wanted:]])
             return rows, self.weights[rows]
         kept, weights = spread_by_class(self.strata[rows], wanted)

@@ -12,6 +12,7 @@ from automl.features.cache import BlockCache
 from automl.features.fold import Fold
 from automl.features.look import FirstLook, first_look
 from automl.features.matrix import Matrix, compact
+from automl.features.scout import survey
 from automl.models import FAMILIES
 from automl.models.stages import CutShortError
 from automl.packing import pack, unpack
@@ -56,6 +57,9 @@ class Bench:
 
     def look(self, fold: int, share: float) -> FirstLook:
         return first_look(self._fold(fold, share))
+
+    def scout(self, fold: int, share: float) -> None:
+        self._fold(fold, share).cached(survey)
 
     def fit(self, job: Job) -> FoldFit:
         fold = self._fold(job.fold, job.recipe.share)

@@ -29,8 +29,8 @@ _TOLERATED = 0.95
 class LocalWorkers:
     """Each has an executor of its own: killing one then leaves the others whole."""
 
-    def __init__(self, count: int, memory: int | None) -> None:
-        self._asked_memory = memory
+    def __init__(self, count: int, memory: int | None, may_run_plugins: bool = True) -> None:
+        self._asked_memory, self._may_run_plugins = memory, may_run_plugins
         self._not_ours = resources.own_bytes() if memory else 0
         """A notebook's own data does not count against the memory that it grants."""
         self._loading: tuple[Path, int] | None = None
@@ -81,7 +81,7 @@ class LocalWorkers:
         # While this process holds the worker's end of the pipe too, half an answer from a killed
         # worker would be waited on for ever.
         executor._result_queue._writer.close()
-        executor.submit(process.warm_up)
+        executor.submit(process.warm_up, self._may_run_plugins)
         if self._loading:
             executor.submit(process.load, *self._loading)
         return executor

@@ -3,7 +3,6 @@
 import gc
 import os
 import signal
-import sys
 import threading
 import time
 import warnings
@@ -14,6 +13,7 @@ from typing import Any
 import psutil
 
 from automl import memory
+from automl.imports import SCIKIT_LEARN, hidden
 
 _LONG_JOB = 0.25
 
@@ -41,15 +41,14 @@ def _exit_with(parent: int) -> None:
         os._exit(1)
 
 
-def warm_up() -> None:
+def warm_up(may_run_plugins: bool) -> None:
     """Import what the first fit needs, while the coordinator is still reading."""
     gc.disable()
     # pandas and LightGBM load Arrow if they find it. That is 50 MB, and no fit has a use for it.
-    sys.modules["pyarrow"] = None  # type: ignore[assignment]
-    import lightgbm  # noqa: F401
-    import pandas  # noqa: F401
-
-    del sys.modules["pyarrow"]
+    with hidden("pyarrow", *(() if may_run_plugins else SCIKIT_LEARN)):
+        import lightgbm  # noqa: F401
+        import pandas  # noqa: F401
+        import xgboost  # noqa: F401
     import automl.workers.bench  # noqa: F401
 
     gc.freeze()

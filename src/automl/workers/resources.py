@@ -90,5 +90,5 @@ def divide(memory: int, held: int, workers: int, needs: Needs) -> Room:
     free = int(_PLANNED * memory) - held
     count = max(1, min(workers, free // (_PROCESS + fitting)))
     spare = max(_LEAST_FIT, free // count - _PROCESS)
-    cache = min(32 * _MB + needs.cache, (spare - fitting) // 2)
+    cache = min(24 * _MB + needs.cache, (spare - fitting) // 2)
     return Room(count, max(_LEAST_CACHE, cache), spare)

@@ -16,7 +16,7 @@ def start_workers(settings: Settings, client: Any = None) -> Workers:
     if settings.cluster is None:
         require_gpu(settings.device)
         count = cores(settings) if settings.seconds else min(cores(settings), WINDOW)
-        return LocalWorkers(count, settings.memory)
+        return LocalWorkers(count, settings.memory, settings.plugins is not None)
     if not find_spec("distributed"):
         raise InputError("--cluster needs its extra: pip install '.[cluster]' in the project.")
     from automl.workers.cluster import ClusterWorkers

@@ -14,7 +14,7 @@ _LARGE_BYTES = 50_000_000
 _BYTES_A_CELL = 24
 """A table's cell, as encoded and copied in the course of one fit."""
 _FOUND_COLUMNS = 20
-_CACHED_BYTES_A_CELL = 110
+_CACHED_BYTES_A_CELL = 60
 
 
 @dataclass
