@@ -51,7 +51,7 @@ class SyntheticWorkers(InlineWorker):
         return super().share(supplies, file, note)
 
     def submit(self, slot, method, *arguments):
-        if method is Bench.look:
+        if method in (Bench.look, Bench.scout):
             return super().submit(slot, method, *arguments)
         sent, started = pickle.dumps(arguments), time.process_time()
         answer = pickle.dumps(

@@ -2,43 +2,46 @@
 
 python benchmarks/overhead.py run train.csv --time-budget 60s ...
 
-Inside is the workers' CPU time in their jobs, less that of packing the results. All else is
-outside: imports, reading, the coordinator, pipes, saving, and cores that stand idle.
+Inside is the workers' CPU time in their jobs, less that of importing and of packing the results.
+All else is outside: imports, reading, the coordinator, pipes, saving, and cores that stand idle.
 """
 
 import atexit
+import builtins
 import sys
 import tempfile
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import psutil
 from loky import cpu_count
 
-from automl.cli.main import main
-from automl.workers.local import LocalWorkers
 
-
-def timed(log, method, *arguments):
+def timed(log, bench, method, *arguments):
     """Runs in a worker."""
     from automl.trial import fit
 
-    pack, packing = fit.pack, []
+    outside, depth = 0.0, 0
 
-    def timed_pack(value):
-        started = time.process_time()
-        packed = pack(value)
-        packing.append(time.process_time() - started)
-        return packed
+    def set_aside(function, *arguments, **keywords):
+        nonlocal outside, depth
+        depth, started = depth + 1, time.process_time()
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            depth -= 1
+            outside += 0 if depth else time.process_time() - started
 
-    fit.pack, started = timed_pack, time.process_time()
+    pack, load, started = fit.pack, builtins.__import__, time.process_time()
+    fit.pack, builtins.__import__ = partial(set_aside, pack), partial(set_aside, load)
     try:
-        return method(*arguments)
+        return method(bench, *arguments)
     finally:
-        fit.pack = pack
+        fit.pack, builtins.__import__ = pack, load
         with log.open("a") as file:
-            print(time.process_time() - started - sum(packing), file=file)
+            print(time.process_time() - started - outside, file=file)
 
 
 def report(log):
@@ -53,10 +56,15 @@ def report(log):
 
 
 if __name__ == "__main__":
+    from automl.cli.main import main
+    from automl.workers.local import LocalWorkers
+
     with tempfile.NamedTemporaryFile(delete=False) as file:
         log, submit = Path(file.name), LocalWorkers.submit
+    # By the module's name, so that its code is not sent along with every job.
+    job = partial(import_module("overhead").timed, log)
     LocalWorkers.submit = lambda self, slot, method, *arguments: submit(
-        self, slot, partial(timed, log, method), *arguments
+        self, slot, job, method, *arguments
     )
     atexit.register(report, log)
     main()

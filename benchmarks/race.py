@@ -6,6 +6,7 @@ python benchmarks/race.py TASK... --contenders automl,catboost --budgets 24,60
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -98,6 +99,8 @@ def race(task, name, budget, folder, memory):
             our_command(task, budget, argument, memory), folder, PATIENCE * budget
         )
         status = status or watch(command, folder, PATIENCE * budget)[0]
+        if outside := re.search(r"Outside: (\S+)%", (folder / "output.log").read_text()):
+            row["outside_percent"] = float(outside[1])
     else:
         status, seconds, peaks = watch(command, folder, PATIENCE * budget + 60)
     if status:
@@ -109,7 +112,7 @@ def race(task, name, budget, folder, memory):
 
 
 def our_command(task, budget, ablation, memory):
-    program = [HERE / "ablate.py", ablation] if ablation else ["-m", "automl"]
+    program = [HERE / "ablate.py", ablation] if ablation else [HERE / "overhead.py"]
     command = [sys.executable, *program, "run", task.file("train"), "--test", task.file("test")]
     flags = {"time-budget": budget, "study": "race", "config": task.config, "memory": memory}
     flags |= task.flags
