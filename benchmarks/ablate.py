@@ -6,8 +6,8 @@ Every decision is made in the coordinating process, so changing it there is enou
 import sys
 
 import optuna
+from overhead import metered_main
 
-from automl.cli.main import main
 from automl.ensemble import combine
 from automl.models.family import Choice
 from automl.search import moves, pruner, sampler, space
@@ -91,4 +91,4 @@ PARTS = {
 
 if __name__ == "__main__":
     PARTS[sys.argv.pop(1)]()
-    main()
+    metered_main()

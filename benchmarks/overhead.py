@@ -55,7 +55,7 @@ def report(log):
     )
 
 
-if __name__ == "__main__":
+def metered_main():
     from automl.cli.main import main
     from automl.workers.local import LocalWorkers
 
@@ -63,8 +63,10 @@ if __name__ == "__main__":
         log, submit = Path(file.name), LocalWorkers.submit
     # By the module's name, so that its code is not sent along with every job.
     job = partial(import_module("overhead").timed, log)
-    LocalWorkers.submit = lambda self, slot, method, *arguments: submit(
-        self, slot, job, method, *arguments
-    )
+    LocalWorkers.submit = lambda self, slot, *arguments: submit(self, slot, job, *arguments)
     atexit.register(report, log)
     main()
+
+
+if __name__ == "__main__":
+    metered_main()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 MEDIANS = ["seconds", "peak_mb", "physical_mb", "predict_seconds", "row_seconds", "model_mb"]
+MEDIANS += ["outside_percent"]
 
 
 def read_results(path):

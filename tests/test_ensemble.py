@@ -56,6 +56,17 @@ def test_the_weight_of_members_that_go_passes_to_their_like():
     assert weights[40:] == pytest.approx([0.1] * 6, abs=0.01)
 
 
+def test_near_copies_are_merged_and_a_slight_wild_member_is_not_imitated():
+    random = np.random.default_rng(0)
+    truth = random.normal(0, 10, ROWS)
+    first, second, wild = (truth + random.normal(size=(3, ROWS)))[:, :, None]
+    wild[0] = 1e5
+    copies = [first + random.normal(0, 0.001, first.shape) for _ in range(14)]
+    given = np.array([0.42, 0.5, 0.01] + [0.005] * 14)
+    weights = thinned(judge_of(truth), [first, second, wild, *copies], given)
+    assert weights == pytest.approx([0.495, 0.505] + [0] * 15, abs=0.002)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_thinned_weights_are_always_a_blend(seed):
     random = np.random.default_rng(seed)

@@ -25,12 +25,12 @@ def softmax(scores: Array) -> Array:
     """Class probabilities from (rows, classes) scores. One column is a binary log-odds."""
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
-    raised: Array = np.exp(scores - across(np.maximum, scores))
-    raised /= across(np.add, raised)
+    raised: Array = np.exp(scores - _across(np.maximum, scores))
+    raised /= _across(np.add, raised)
     return raised
 
 
-def across(operation: np.ufunc, values: Array) -> Array:
+def _across(operation: np.ufunc, values: Array) -> Array:
     """(rows, 1): each row reduced. NumPy's own way takes many times as long on short rows."""
     is_short = values.shape[1] <= _FEW_COLUMNS
     reduced: Array = reduce(operation, values.T) if is_short else operation.reduce(values, 1)

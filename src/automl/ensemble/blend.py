@@ -12,7 +12,8 @@ from automl.task.task import Judge
 
 MOST_MEMBERS = 10
 _LEAST_WEIGHT = 0.02
-_RIDGE = 1e-3
+_RIDGE = 1e-4
+_WILD = 10
 _STEPS = 40
 _MIXING_STEPS = 12
 _METRIC_STEPS = 8
@@ -47,17 +48,27 @@ def thinned(judge: Judge, predictions: Sequence[Array], weights: Array) -> Array
     if _is_thin(weights[used]):
         return weights
     residuals = np.array([judge.loss.residuals(judge.truth, predictions[i]) for i in used])
-    gaps = _linearised(judge, residuals, weights[used] @ residuals)
-    gaps = gaps - weights[used] @ gaps
-    products = gaps @ gaps.T
-    products /= weights[used] @ products.diagonal() or 1
-    kept = np.arange(len(used))
+    # A slight member that is wild on a few rows is not one for the others to imitate.
+    errors = np.square(residuals) @ judge.weights
+    is_sound = (weights[used] >= _LEAST_WEIGHT) | (errors <= _WILD * np.median(errors))
+    used, residuals = used[is_sound], residuals[is_sound]
+    products = _gap_products(judge, residuals, weights[used] / weights[used].sum())
     while True:
-        shares, worth = _closest(products[np.ix_(kept, kept)])
+        shares, worth = _closest(products)
         if _is_thin(shares):
-            return np.bincount(used[kept], shares, len(weights))
-        is_crowded = len(kept) > MOST_MEMBERS and shares.min() > 0
-        kept = np.delete(kept, np.argmin(worth if is_crowded else shares))
+            return np.bincount(used, shares, len(weights))
+        is_crowded = len(used) > MOST_MEMBERS and shares.min() > 0
+        kept = np.arange(len(used)) != np.argmin(worth if is_crowded else shares)
+        used, products = used[kept], products[np.ix_(kept, kept)]
+
+
+def _gap_products(judge: Judge, residuals: Array, weights: Array) -> Array:
+    """The matrix P for which w P w is how far another blend w lies from this one."""
+    terms = _linearised(judge, residuals, weights @ residuals)
+    gaps = terms - weights @ terms
+    products = gaps @ gaps.T
+    # Members that are alike then share in proportion to their weights.
+    return np.asarray(products / (weights @ products.diagonal() or 1) + np.diag(_RIDGE / weights))
 
 
 def _is_thin(shares: Array) -> bool:
@@ -66,7 +77,7 @@ def _is_thin(shares: Array) -> bool:
 
 def _closest(products: Array) -> tuple[Array, Array]:
     """The weights w with a sum of 1 that make w P w least, and what it would rise without each."""
-    inverse = np.linalg.inv(products + _RIDGE * np.eye(len(products)))
+    inverse = np.linalg.inv(products)
     sums = inverse.sum(axis=1)
     shares = sums / sums.sum()
     return shares, shares**2 / np.maximum(inverse.diagonal() - sums * shares, TINY)

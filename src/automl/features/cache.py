@@ -51,7 +51,7 @@ class BlockCache:
         started, value = perf_counter(), compute()
         size = _ENTRY_BYTES + sum(map(size_of, value if isinstance(value, list) else [value]))
         entry = _Entry(value, size, (perf_counter() - started) / size)
-        if size <= self._capacity:
+        if size <= (1 - _FREED) * self._capacity:
             self._entries[key] = entry
             self._room -= size
         return entry
