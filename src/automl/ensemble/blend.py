@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -47,7 +48,8 @@ def thinned(judge: Judge, predictions: Sequence[Array], weights: Array) -> Array
     used = np.flatnonzero(weights)
     if _is_thin(weights[used]):
         return weights
-    residuals = np.array([judge.loss.residuals(judge.truth, predictions[i]) for i in used])
+    members = compress(predictions, weights)
+    residuals = np.array([judge.loss.residuals(judge.truth, each) for each in members])
     # A slight member that is wild on a few rows is not one for the others to imitate.
     errors = np.square(residuals) @ judge.weights
     is_sound = (weights[used] >= _LEAST_WEIGHT) | (errors <= _WILD * np.median(errors))
