@@ -1,4 +1,4 @@
-"""The share of the cores' time that a run spends outside the learners and the features.
+"""The time that a run spends inside the learners and the features. `race.py` runs ours by this.
 
 python benchmarks/overhead.py run train.csv --time-budget 60s ...
 
@@ -15,7 +15,6 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-import psutil
 from loky import cpu_count
 
 
@@ -45,12 +44,11 @@ def timed(log, bench, method, *arguments):
 
 
 def report(log):
-    seconds = time.time() - psutil.Process().create_time()
     inside = sum(map(float, log.read_text().split()))
     log.unlink()
     print(
-        f"Outside: {1 - inside / (cpu_count() * seconds):.1%} of {seconds:.1f} s; "
-        f"the coordinator used {time.process_time():.1f} s of a core",
+        f"Inside: {inside / cpu_count():.2f} s for each core; "
+        f"the coordinator used {time.process_time():.1f} s of one",
         file=sys.stderr,
     )
 

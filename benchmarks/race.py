@@ -99,8 +99,8 @@ def race(task, name, budget, folder, memory):
             our_command(task, budget, argument, memory), folder, PATIENCE * budget
         )
         status = status or watch(command, folder, PATIENCE * budget)[0]
-        if outside := re.search(r"Outside: (\S+)%", (folder / "output.log").read_text()):
-            row["outside_percent"] = float(outside[1])
+        if inside := re.search(r"Inside: (\S+) s", (folder / "output.log").read_text()):
+            row["outside_percent"] = 100 * (1 - float(inside[1]) / seconds)
     else:
         status, seconds, peaks = watch(command, folder, PATIENCE * budget + 60)
     if status:

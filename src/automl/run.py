@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from automl import memory
 from automl.clock import Clock
 from automl.ensemble.combine import Selection
 from automl.errors import AutoMLError
@@ -94,6 +95,7 @@ def _select(
         selection.restore(incumbent.members, incumbent.weights, incumbent.estimate)
         request.progress.note("No new ensemble validates better, so the study keeps its members.")
     session.ledger.protect(member.number for member in selection.members)
+    memory.give_back()
     return selection
 
 

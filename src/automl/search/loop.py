@@ -28,7 +28,8 @@ from automl.workers.resources import WINDOW
 _UNTIMED_SECONDS = 600.0
 """What a run without a budget sizes its trials for."""
 _DEAR_SHARE = 0.03
-_GRACE = 0.5
+_GRACE = 1.0
+"""Seconds that a late fit is waited for. A new worker would take about as long to start."""
 _RESTART = 2.5
 _MOST_FAILURES_AT_START = 8
 

@@ -14,7 +14,7 @@ from automl.search.history import Record
 from automl.search.space import Dimension, Point, Sketch, Space, distribution
 
 _TPE_NEEDS = 8
-_TPE_REMEMBERS = 60
+_TPE_REMEMBERS = 40
 
 
 @dataclass

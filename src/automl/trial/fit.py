@@ -14,7 +14,7 @@ from automl.features.matrix import Matrix, Node
 from automl.gpu import CPU
 from automl.models import FAMILIES
 from automl.models.family import Training
-from automl.models.stages import Probe, Stages, checkpoints
+from automl.models.stages import CutShortError, Probe, Stages, checkpoints
 from automl.packing import pack
 from automl.table.columns import Table
 from automl.task.task import Task
@@ -105,7 +105,11 @@ def _matrices(fold: Fold, job: Job) -> tuple[list[tuple[Node, bytes]], Matrix, M
     """Each block's encoder, also as packed; then the training rows and the validation rows."""
     if job.is_outsized:
         fold.cache.clear()
-    blocks = [block for block in recipe_blocks(fold, job.recipe) if block.train.shape[1]]
+    blocks = []
+    for block in recipe_blocks(fold, job.recipe):
+        if time.time() > job.deadline:
+            raise CutShortError
+        blocks += [block] if block.train.shape[1] else []
     if not blocks:
         raise ValueError("the recipe leaves no features")
     if job.is_outsized:
