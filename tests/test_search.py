@@ -6,13 +6,15 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from helpers import automl, mixed_table, plan_of, summary_of
+from helpers import automl, fold_of, mixed_table, plan_of, recipe_of, summary_of
 from optuna.distributions import CategoricalDistribution
 from test_ensemble import candidates, judge_of
 
 from automl.features.look import FirstLook
 from automl.models import FAMILIES
+from automl.models.stages import CutShortError
 from automl.search.costs import Costs
+from automl.search.moves import Mover
 from automl.search.pricing import Purse
 from automl.search.pruner import PairedPruner
 from automl.search.sampler import PortfolioSampler
@@ -22,6 +24,7 @@ from automl.settings import Settings
 from automl.store import bulk, database
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
+from automl.trial.fit import Job, fit_fold
 
 
 def test_a_wide_table_has_about_fifty_parameters_a_trial():
@@ -110,6 +113,19 @@ def test_no_move_repeats_another_that_is_still_in_flight():
     standings = Standings.of(judge, candidates(judge, [np.full((300, 2), 0.5)]))
     points = [sampler.propose(n, standings, purse, False).record.point for n in range(1, 129)]
     assert len({frozenset(point.items()) for point in points}) == 128
+
+
+def test_no_move_drops_the_last_column():
+    task = plan_of(mixed_table()[["amount", "y"]]).task
+    space = Space(task, FirstLook(["amount"]), Settings())
+    mover, parent = Mover(space, np.random.default_rng(0), [], []), space.point(Sketch("linear"))
+    assert all("drop" not in mover.drop(parent).values() for _ in range(30))
+
+
+def test_a_fit_notices_its_deadline_before_the_next_feature():
+    task = plan_of(mixed_table()).task
+    with pytest.raises(CutShortError):
+        fit_fold(task, fold_of(task), Job(recipe_of(task, "naive_bayes"), 0, deadline=0))
 
 
 def test_trials_and_seed_give_the_same_result_on_any_number_of_cores(finished, tmp_path):

@@ -1,13 +1,12 @@
 """How long a recipe will take: each family's formula, corrected by what the run has measured."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from statistics import median
 
 from automl.models import FAMILIES
 from automl.models.family import Shape
 from automl.search.history import Record
-from automl.table.profile import Profile
 from automl.task.task import Task
 from automl.trial.recipe import FOUND_SORTS, Recipe
 from automl.workers.resources import Room
@@ -16,6 +15,7 @@ _BYTES_A_CELL = 12
 """A fit holds its matrix twice in float32, and then its bins or what is being encoded."""
 
 _REMEMBERED = 5
+_ONE_HOTS = 24
 _FEATURE_SECONDS_A_CELL = 1.2e-7
 _JOB_SECONDS = 0.005
 _WIDTHS = {
@@ -43,6 +43,8 @@ class Costs:
         self._rows = sum(len(task.folds.train_rows(f)) for f in (0, task.folds.count - 1)) // 2
         self._classes = len(task.target.classes)
         self._signals = 1 if self._classes <= 2 else min(self._classes, 8)
+        self._sizes = {n: (min(p.levels, _ONE_HOTS), p.words) for n, p in task.profiles.items()}
+        """All that a column's width depends on. A wide table has many that are alike."""
         self._speeds: dict[str, deque[float]] = defaultdict(_latest)
         self._paces: dict[str, deque[float]] = defaultdict(_latest)
         self._feature_speeds = _latest(1.0)
@@ -102,22 +104,20 @@ class Costs:
     def shape(self, recipe: Recipe) -> Shape:
         dense, found = FAMILIES[recipe.family].dense, recipe.found
         totals = [0.0, 0.0, 0.0]
-        steps = [
-            (e.encoding, self._task.profiles[e.column], found["keep"]) for e in recipe.treatments
-        ]
-        anonymous = Profile("", "codes", 100)
-        steps += [(found["encoding"], anonymous, found["crosses"])]
-        steps += [(encoding, anonymous, 1) for encoding in recipe.places]
-        for encoding, profile, times in steps:
+        alike = Counter((each.encoding, self._sizes[each.column]) for each in recipe.treatments)
+        steps = [(*key, count * found["keep"]) for key, count in alike.items()]
+        steps += [(found["encoding"], (_ONE_HOTS, 0), found["crosses"])]
+        steps += [(encoding, (_ONE_HOTS, 0), 1) for encoding in recipe.places]
+        for encoding, size, times in steps:
             for step in encoding.split("+"):
-                place, width = self._width(step, profile, dense)
+                place, width = self._width(step, *size, dense)
                 totals[place] += width * times
         totals[0] += sum(found[sort] for sort in FOUND_SORTS if sort != "crosses")
         return Shape(
             max(2, round(self._rows * recipe.share)), totals[0], totals[1], totals[2], self._classes
         )
 
-    def _width(self, step: str, profile: Profile, dense: bool) -> tuple[int, float]:
+    def _width(self, step: str, levels: int, words: float, dense: bool) -> tuple[int, float]:
         """Whether a step adds numbers (0), codes (1) or sparse entries (2), and about how many."""
         unit, _, form = step.partition("_")
         if step in ("native", "category"):
@@ -125,10 +125,10 @@ class Costs:
         if step == "target" or form == "score":
             return 0, self._signals
         if step == "onehot":
-            return (2, 1) if dense else (0, min(profile.levels, 24))
+            return (2, 1) if dense else (0, levels)
         if unit in ("words", "chars") and form != "svd":
-            tokens = profile.words * (2 if unit == "words" else 10)
-            return (2, tokens) if dense else (0, 16 * (unit == "chars" or profile.words >= 1.5))
+            tokens = words * (2 if unit == "words" else 10)
+            return (2, tokens) if dense else (0, 16 * (unit == "chars" or words >= 1.5))
         return 0, _WIDTHS.get(form or step, 1)
 
 

@@ -70,8 +70,9 @@ class Mover:
                 tuple(each for each in getattr(keep, "options", ()) if each * columns >= 3)
             )
             return {"found.keep": self._other(usable, parent["found.keep"])}
-        slot = self.space.slots[self.random.integers(len(self.space.slots))]
-        return {slot.encoding(FAMILIES[parent["model"]].dense): DROP}
+        names = [slot.encoding(FAMILIES[parent["model"]].dense) for slot in self.space.slots]
+        used = [name for name in names if parent[name] != DROP]
+        return {used[self.random.integers(len(used))]: DROP} if len(used) > 1 else {}
 
     def switch(self, parent: Point) -> Point:
         """One of the user's features on or off."""

@@ -261,15 +261,11 @@ class Space:
         )
 
     def _treatments(self, point: Point, dense: bool) -> list[Treatment]:
-        chosen = {
-            column: Treatment(
-                column,
-                point.get(slot.cleaning(dense), treatments.NONE),
-                point[slot.encoding(dense)],
-            )
-            for slot in self.slots
-            for column in slot.columns
-        }
+        chosen: dict[str, Treatment] = {}
+        for slot in self.slots:
+            cleaning = point.get(slot.cleaning(dense), treatments.NONE)
+            encoding = point[slot.encoding(dense)]
+            chosen |= {column: Treatment(column, cleaning, encoding) for column in slot.columns}
         for name, options in self._options.items():
             chosen[name].forced = options.force
         for switch in self.task.switches:

@@ -44,7 +44,8 @@ CODE = r"^(?:0\d+|\d{17,})$"
 def plain_numbers(column: pd.Series, decimal: str, codes_too: bool = True) -> Array | None:
     """The column's values if every cell is an ordinary number or empty: the common, fast case."""
     if column.dtype.kind in "iuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
+        # A nullable column's gaps become NaN. `to_numpy` would first search any column for gaps.
+        return np.asarray(column.array, np.float64)
     if column.dtype.kind == "m":
         return pd.to_timedelta(column).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
     if decimal != "." or not isinstance(column.dtype, pd.StringDtype):
