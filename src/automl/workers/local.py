@@ -52,7 +52,7 @@ class LocalWorkers:
         if room.workers < count:
             note(f"Memory allows {room.workers} of {count} workers (--memory)")
         while len(self._executors) > room.workers:
-            self._executors.pop().shutdown(kill_workers=True)
+            _stop(self._executors.pop())
         self._loading = (file.resolve(), room.cache_bytes)
         for executor in self._executors:
             executor.submit(process.load, *self._loading)
@@ -65,13 +65,13 @@ class LocalWorkers:
         return future
 
     def restart(self, slot: int) -> None:
-        self._executors[slot].shutdown(kill_workers=True)
+        _stop(self._executors[slot])
         self._executors[slot] = self._start(slot)
 
     def close(self) -> None:
         self._closed.set()
         for executor in self._executors:
-            executor.shutdown(kill_workers=True)
+            _stop(executor)
 
     def _start(self, slot: int) -> Any:
         executor = ProcessPoolExecutor(
@@ -103,3 +103,11 @@ class LocalWorkers:
                     worker = psutil.Process(pid.result())
                     sizes[worker] = resources.private_bytes(worker.memory_info())
         return sizes
+
+
+def _stop(executor: Any) -> None:
+    queue = executor._call_queue
+    executor.shutdown(kill_workers=True)
+    # Its thread frees the queue's semaphores. If we exit half way through, loky warns of a leak.
+    if thread := getattr(queue, "_thread", None):
+        thread.join(0.2)
