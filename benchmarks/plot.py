@@ -20,13 +20,14 @@ means = results.groupby(["contender", "budget"])["ratio"].agg(
 )
 
 figure, axes = plt.subplots(figsize=(7, 3.8), dpi=110, layout="constrained")
-for name, own in means.groupby("contender"):
+label_height = 0
+for name, own in sorted(means.groupby("contender"), key=lambda each: each[1].iloc[-1]):
     budgets = own.index.get_level_values("budget")
     colour = "#2458d3" if name == "automl" else "#6b7685"
     axes.plot(budgets, own, "o-", color=colour)
-    axes.annotate(
-        name, (budgets[-1], own.iloc[-1]), (8, -3), textcoords="offset points", color=colour
-    )
+    # A line above the last label, at least.
+    label_height = max(own.iloc[-1], label_height + 0.05 * np.ptp(means))
+    axes.text(1.07 * budgets[-1], label_height, name, color=colour, va="center")
 axes.axhline(1, color="#b9c0ca", linestyle="--", linewidth=1)
 ticks = sorted(results["budget"].unique())
 axes.set(xscale="log", xlim=(0.8 * ticks[0], 2.6 * ticks[-1]), xlabel="budget, seconds")
