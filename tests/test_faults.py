@@ -131,7 +131,7 @@ def test_a_worker_that_is_killed_while_it_answers_is_seen_to_have_died():
 
         Connection._send = send
 
-    workers = LocalWorkers(1, None)
+    workers = LocalWorkers(1, None, may_run_plugins=False)
     assert isinstance(workers.submit(0, die_half_way).exception(timeout=90), BrokenExecutor)
     workers.restart(0)
     assert workers.submit(0, str).result(timeout=90) == "None"

@@ -49,7 +49,7 @@ def test_texts_give_the_same_tokens_a_few_at_a_time(monkeypatch, unit):
     monkeypatch.setattr(tokens, "_TEXTS_AT_ONCE", 2)
     pieced = tokens.tokenise(texts, unit)
     np.testing.assert_array_equal(pieced.keys, whole.keys)
-    np.testing.assert_array_equal(pieced.counts.toarray(), whole.counts.toarray())
+    np.testing.assert_array_equal(pieced.frequencies.toarray(), whole.frequencies.toarray())
 
 
 def test_term_weights_are_scikit_learns_tf_idf():

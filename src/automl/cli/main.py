@@ -26,7 +26,7 @@ from automl.cli.options import (
 )
 from automl.clock import Clock
 from automl.errors import AutoMLError, InputError
-from automl.imports import SCIKIT_LEARN, hidden
+from automl.imports import lean_imports
 from automl.settings import DEFAULT_CONFIG
 
 # Until here the process has only computed, so its CPU time is its age.
@@ -79,7 +79,7 @@ def predict(
 
     if output:
         check_output(output, [file])
-    with hidden(*(() if plugins else SCIKIT_LEARN)):
+    with lean_imports(may_run_plugins=plugins is not None):
         table = load(existing_study(study).path, plugins).predict_table(file, proba, interval)
     write_csv(output or sys.stdout.buffer, table)
 

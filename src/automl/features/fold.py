@@ -69,8 +69,10 @@ class Fold:
             values = np.clip(values, *np.quantile(values, [0.005, 0.995]))
         return np.asarray((values[:, None] - values.mean()) / (values.std() or 1))
 
-    @property
-    def leading_signals(self) -> Array:
-        """The few that vary most, in that order."""
-        order = np.argsort(-self.signal.var(axis=0), kind="stable")
-        return self.signal[:, order[:_LEADING_SIGNALS]]
+    @cached_property
+    def _signals_by_variance(self) -> Array:
+        return np.argsort(-self.signal.var(axis=0), kind="stable")
+
+    def leading_signals(self, rows: Array) -> Array:
+        """For these training rows, the few that vary most, in that order."""
+        return self.signal[np.ix_(rows, self._signals_by_variance[:_LEADING_SIGNALS])]

@@ -14,7 +14,7 @@ from automl.table.columns import Table
 
 ENCODINGS = ("native", "onehot", "ordinal", "count", "target")
 
-_MOST_TREE_INDICATORS = 24
+MOST_TREE_INDICATORS = 24
 
 
 @stored
@@ -52,7 +52,7 @@ def encode_levels(
         if "native" in encodings:
             blocks.append(fold.block(codes, entries[groups.codes]))
         if "onehot" in encodings:
-            width = len(groups.known) if dense else min(len(groups.known), _MOST_TREE_INDICATORS)
+            width = len(groups.known) if dense else min(len(groups.known), MOST_TREE_INDICATORS)
             blocks.append(fold.block(Indicators(codes, width, dense)))
     if "count" in encodings and fold.population is not fold.train:
         wider = Grouping.of(groups.source, fold.population)

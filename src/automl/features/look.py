@@ -40,7 +40,7 @@ def _wants_depth(fold: Fold, columns: list[str]) -> bool:
     if len(fold.train) < _FEWEST_ROWS:
         return False
     _, rows, pieces = scout.sample(fold, columns)
-    features, labels = np.hstack(pieces, dtype=np.float32), fold.leading_signals[rows, 0]
+    features, labels = np.hstack(pieces, dtype=np.float32), fold.leading_signals(rows)[:, 0]
     # The last inner folds, so that neither a group nor the future is on both sides.
     is_held = fold.inner[rows] >= 0.8 * fold.inner.max()
     if is_held.all() or not is_held.any():

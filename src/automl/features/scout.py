@@ -81,7 +81,7 @@ def survey(fold: Fold) -> Survey:
     atoms, rows, pieces = sample(fold, fold.profiles)
     fitted, weights = spread_by_class(fold.strata[rows], _FITTED_ROWS)
     features = np.hstack(pieces, dtype=np.float32)
-    gains, residuals = _boost(features, fold.leading_signals[rows], fitted, weights)
+    gains, residuals = _boost(features, fold.leading_signals(rows), fitted, weights)
     if (gains == 0).mean() > _MOST_UNUSED:
         # The trees are too few to look at each column of a wide table.
         alone = _correlations(features[fitted], fold.signal[rows[fitted]])
@@ -97,7 +97,7 @@ def sample(fold: Fold, columns: Iterable[str]) -> tuple[list[Atom], Array, list[
     views = [view for name in columns for view in _views(fold, fold.profiles[name])]
     most = int(np.clip(_MOST_CELLS // len(views), 2000, _MOST_ROWS))
     rows, _ = spread_by_class(fold.strata, most)
-    table, labels, inner = fold.train.take(rows), fold.leading_signals[rows, 0], fold.inner[rows]
+    table, labels, inner = fold.train.take(rows), fold.leading_signals(rows)[:, 0], fold.inner[rows]
     pieces = []
     for atom, seen in views:
         piece = atom.values(table) if atom.values else seen[rows]

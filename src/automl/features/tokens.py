@@ -22,8 +22,8 @@ _TEXTS_AT_ONCE = 2000
 class Tokens:
     keys: Array
     """The distinct tokens, sorted."""
-    counts: Sparse
-    """(texts, tokens), as one plus their logarithms."""
+    frequencies: Sparse
+    """(texts, tokens): one plus the logarithm of each count."""
 
 
 def tokenise(texts: list[str], unit: str) -> Tokens:
@@ -35,9 +35,10 @@ def tokenise(texts: list[str], unit: str) -> Tokens:
     keys, places = np.unique(np.concatenate([each.keys for each in parts]), return_inverse=True)
     ends = np.cumsum([len(each.keys) for each in parts])
     for part, own in zip(parts, np.split(places.astype(np.int32), ends[:-1]), strict=True):
-        entries = (part.counts.data, own[part.counts.indices], part.counts.indptr)
-        part.counts = sparse.csr_array(entries, (part.counts.shape[0], len(keys)))
-    return Tokens(keys, sparse.vstack([each.counts for each in parts], "csr"))
+        narrow = part.frequencies
+        entries = (narrow.data, own[narrow.indices], narrow.indptr)
+        part.frequencies = sparse.csr_array(entries, (narrow.shape[0], len(keys)))
+    return Tokens(keys, sparse.vstack([each.frequencies for each in parts], "csr"))
 
 
 def _tokenise_few(texts: list[str], unit: str) -> Tokens:
@@ -94,7 +95,7 @@ class TermWeights:
         scales = np.ones(len(columns), np.float32) if self.idf is None else self.idf[columns]
         starts = np.concatenate([[0], is_known.cumsum()]).astype(np.int32)
         picker = sparse.csr_array((scales, columns, starts), (len(places), len(self.known)))
-        weights = tokens.counts[table.codes(self.column)] @ picker
+        weights = tokens.frequencies[table.codes(self.column)] @ picker
         if self.idf is not None:
             squares = with_values(weights, weights.data**2) @ np.ones_like(self.idf)
             weights.data /= np.repeat(np.sqrt(squares), np.diff(weights.indptr))
@@ -106,9 +107,9 @@ def fit_terms(
 ) -> TermWeights:
     """Keeps the `most` commonest tokens that stand in at least two training rows."""
     tokens = train.levels(column).derive(tokenise, unit)
-    counts = tokens.counts
-    rows_of_text = np.bincount(train.codes(column), minlength=counts.shape[0]).astype(np.float32)
-    rows_with = rows_of_text @ with_values(counts, np.ones_like(counts.data))
+    holds = with_values(tokens.frequencies, np.ones_like(tokens.frequencies.data))
+    rows_of_text = np.bincount(train.codes(column), minlength=holds.shape[0]).astype(np.float32)
+    rows_with = rows_of_text @ holds
     if stop_words:
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 

@@ -25,6 +25,11 @@ class CutShortError(Exception):
     """The deadline came before the fit ended."""
 
 
+def check_deadline(deadline: float) -> None:
+    if time.time() > deadline:
+        raise CutShortError
+
+
 def checkpoints(pace: float, last: int) -> list[int]:
     """Rounds that grow by a fixed ratio, ending at `last`."""
     rounds = [max(1, round(pace / 3))]
@@ -104,8 +109,7 @@ class Stages:
         return time.time() > self.deadline
 
     def check_deadline(self) -> None:
-        if self.is_late():
-            raise CutShortError
+        check_deadline(self.deadline)
 
     def wants(self, rounds: int) -> bool:
         near_end = self.probe is not None or rounds * _KEPT_SPAN >= self.last

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from statistics import median
 
+from automl.features.levels import MOST_TREE_INDICATORS
 from automl.models import FAMILIES
 from automl.models.family import Shape
 from automl.search.history import Record
@@ -15,7 +16,6 @@ _BYTES_A_CELL = 12
 """A fit holds its matrix twice in float32, and then its bins or what is being encoded."""
 
 _REMEMBERED = 5
-_ONE_HOTS = 24
 _FEATURE_SECONDS_A_CELL = 1.2e-7
 _JOB_SECONDS = 0.005
 _WIDTHS = {
@@ -43,7 +43,9 @@ class Costs:
         self._rows = sum(len(task.folds.train_rows(f)) for f in (0, task.folds.count - 1)) // 2
         self._classes = len(task.target.classes)
         self._signals = 1 if self._classes <= 2 else min(self._classes, 8)
-        self._sizes = {n: (min(p.levels, _ONE_HOTS), p.words) for n, p in task.profiles.items()}
+        self._sizes = {
+            n: (min(p.levels, MOST_TREE_INDICATORS), p.words) for n, p in task.profiles.items()
+        }
         """All that a column's width depends on. A wide table has many that are alike."""
         self._speeds: dict[str, deque[float]] = defaultdict(_latest)
         self._paces: dict[str, deque[float]] = defaultdict(_latest)
@@ -106,8 +108,8 @@ class Costs:
         totals = [0.0, 0.0, 0.0]
         alike = Counter((each.encoding, self._sizes[each.column]) for each in recipe.treatments)
         steps = [(*key, count * found["keep"]) for key, count in alike.items()]
-        steps += [(found["encoding"], (_ONE_HOTS, 0), found["crosses"])]
-        steps += [(encoding, (_ONE_HOTS, 0), 1) for encoding in recipe.places]
+        steps += [(found["encoding"], (MOST_TREE_INDICATORS, 0), found["crosses"])]
+        steps += [(encoding, (MOST_TREE_INDICATORS, 0), 1) for encoding in recipe.places]
         for encoding, size, times in steps:
             for step in encoding.split("+"):
                 place, width = self._width(step, *size, dense)

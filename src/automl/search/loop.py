@@ -63,7 +63,7 @@ class Search:
         self._failures = 0
         self._out_of_ideas = False
         self.standings, self._reserve = Standings(), 0.0
-        self._adopt(Standings.of(judge, ledger.candidates), ledger.candidates)
+        self._adopt(Standings.of(judge, ledger.candidates))
 
     def run(self) -> Standings:
         """May be called again, if finishing has left time over."""
@@ -84,9 +84,9 @@ class Search:
         """When the search must stop. With no model yet it goes on: late is better than nothing."""
         return self._clock.deadline - self._reserve if self.standings.candidates else math.inf
 
-    def _adopt(self, standings: Standings, entrants: Sequence[Candidate]) -> None:
+    def _adopt(self, standings: Standings) -> None:
         self.standings = standings
-        self._ledger.discard(each.number for each in entrants if each not in standings.candidates)
+        self._ledger.discard(standings.dropped)
         self._set_reserve()
 
     def _set_reserve(self) -> None:
@@ -290,8 +290,8 @@ class Search:
         for number in sorted(each for each in self._unabsorbed if each <= up_to):
             record, candidate = self._unabsorbed.pop(number)
             if candidate is not None:
-                before, entrants = self.standings.loss, [*self.standings.candidates, candidate]
-                self._adopt(self.standings.joined_by(self._judge, candidate), entrants)
+                before = self.standings.loss
+                self._adopt(self.standings.joined_by(self._judge, candidate))
                 if before and self.standings.loss is not None:
                     record.gain = (before - self.standings.loss) / abs(before)
             self._ledger.sampler.learn(record)

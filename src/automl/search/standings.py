@@ -28,6 +28,8 @@ class Standings:
     predictions: Array | None = None
     loss: float | None = None
     score: float | None = None
+    dropped: Sequence[int] = ()
+    """The trials that there was no room for, of those that these standings were made from."""
 
     @classmethod
     def of(
@@ -52,7 +54,9 @@ class Standings:
         kept = needed | {each.number for each in spare[: max(0, room - len(needed))]}
         blend = average(judge.loss, predictions, shares)
         pool = [each for each in candidates if each.number in kept]
-        return cls(pool, weights, champions, blend, judge.mean_loss(blend), judge.score(blend))
+        dropped = [each.number for each in candidates if each.number not in kept]
+        loss, score = judge.mean_loss(blend), judge.score(blend)
+        return cls(pool, weights, champions, blend, loss, score, dropped)
 
     def joined_by(self, judge: Judge, newcomer: Candidate) -> "Standings":
         """Blending the whole pool again would take as long as a small table's trials do.

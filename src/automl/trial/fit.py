@@ -14,7 +14,7 @@ from automl.features.matrix import Matrix, Node
 from automl.gpu import CPU
 from automl.models import FAMILIES
 from automl.models.family import Training
-from automl.models.stages import CutShortError, Probe, Stages, checkpoints
+from automl.models.stages import Probe, Stages, check_deadline, checkpoints
 from automl.packing import pack
 from automl.table.columns import Table
 from automl.task.task import Task
@@ -107,8 +107,7 @@ def _matrices(fold: Fold, job: Job) -> tuple[list[tuple[Node, bytes]], Matrix, M
         fold.cache.clear()
     blocks = []
     for block in recipe_blocks(fold, job.recipe):
-        if time.time() > job.deadline:
-            raise CutShortError
+        check_deadline(job.deadline)
         blocks += [block] if block.train.shape[1] else []
     if not blocks:
         raise ValueError("the recipe leaves no features")

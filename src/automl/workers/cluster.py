@@ -46,6 +46,7 @@ class ClusterWorkers:
     def __init__(self, settings: Settings, client: Any = None) -> None:
         self._settings, self._owns_client = settings, client is None
         self._client = client or _connect(str(settings.cluster))
+        self._has_plugins = settings.plugins is not None
         self._stations: dict[str, Any] = {}
         self._lanes: dict[int, _Lane] = {}
         self._numbers, self._closed = count(), Event()
@@ -127,7 +128,7 @@ class ClusterWorkers:
         _require_same_versions(
             f"worker {address}", lambda: self._client.run(versions, workers=[address])[address]
         )
-        station = self._task(address, Station, self._settings.device)
+        station = self._task(address, Station, self._settings.device, self._has_plugins)
         self._stations[address] = station
         with suppress(TimeoutError):
             self._await(station, address)
@@ -211,7 +212,7 @@ class ClusterWorkers:
 
     @property
     def _at_home(self) -> LocalWorkers:
-        self._home = self._home or LocalWorkers(1, self._settings.memory)
+        self._home = self._home or LocalWorkers(1, self._settings.memory, self._has_plugins)
         return self._home
 
     def _start_at_home(self) -> Room:

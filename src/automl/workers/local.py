@@ -29,7 +29,7 @@ _TOLERATED = 0.95
 class LocalWorkers:
     """Each has an executor of its own: killing one then leaves the others whole."""
 
-    def __init__(self, count: int, memory: int | None, may_run_plugins: bool = True) -> None:
+    def __init__(self, count: int, memory: int | None, may_run_plugins: bool) -> None:
         self._asked_memory, self._may_run_plugins = memory, may_run_plugins
         self._not_ours = resources.own_bytes() if memory else 0
         """A notebook's own data does not count against the memory that it grants."""

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from automl import memory
-from automl.imports import SCIKIT_LEARN, hidden
+from automl.imports import lean_imports
 
 _LONG_JOB = 0.25
 
@@ -45,7 +45,7 @@ def warm_up(may_run_plugins: bool) -> None:
     """Import what the first fit needs, while the coordinator is still reading."""
     gc.disable()
     # pandas and LightGBM load Arrow if they find it. That is 50 MB, and no fit has a use for it.
-    with hidden("pyarrow", *(() if may_run_plugins else SCIKIT_LEARN)):
+    with lean_imports(may_run_plugins, "pyarrow"):
         import lightgbm  # noqa: F401
         import pandas  # noqa: F401
         import xgboost  # noqa: F401

@@ -40,7 +40,7 @@ def versions() -> dict[str, str]:
 class Station:
     """It lives as the result of a task. When Dask drops that, its processes and files go too."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, may_run_plugins: bool) -> None:
         require_gpu(device)
         worker, owned = get_worker(), ExitStack()
         self._finalise = weakref.finalize(self, owned.close)
@@ -48,7 +48,8 @@ class Station:
         multiprocessing.current_process().daemon = False
         folder = TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True)
         self._file = Path(owned.enter_context(folder), "table")
-        self._local = LocalWorkers(worker.state.nthreads, worker.memory_manager.memory_limit)
+        memory = worker.memory_manager.memory_limit
+        self._local = LocalWorkers(worker.state.nthreads, memory, may_run_plugins)
         owned.callback(self._local.close)
         self._generations = [0 for _ in self._local.slots()]
         self._lock = Lock()
