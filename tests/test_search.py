@@ -20,7 +20,7 @@ from automl.search.pruner import PairedPruner
 from automl.search.sampler import PortfolioSampler
 from automl.search.space import Sketch, Space
 from automl.search.standings import Standings
-from automl.settings import Settings
+from automl.settings import Settings, make_settings
 from automl.store import bulk, database
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
@@ -113,6 +113,23 @@ def test_no_move_repeats_another_that_is_still_in_flight():
     standings = Standings.of(judge, candidates(judge, [np.full((300, 2), 0.5)]))
     points = [sampler.propose(n, standings, purse, False).record.point for n in range(1, 129)]
     assert len({frozenset(point.items()) for point in points}) == 128
+
+
+@pytest.mark.parametrize(
+    ("least", "settings", "rate"),
+    [
+        (1, {}, 0.025),
+        (0.01, {}, 0.05),
+        (1, {"enqueue": [{"model": "lightgbm"}]}, 0.05),
+        (1, {"families": {"lightgbm": {"learning_rate": 0.3}}}, 0.3),
+    ],
+)
+def test_a_trial_too_slight_for_the_budget_learns_more_slowly(least, settings, rate):
+    task, settings = plan_of(mixed_table()[["amount", "y"]]).task, make_settings(settings)
+    space = Space(task, FirstLook(["amount"]), settings)
+    sampler = PortfolioSampler(space, Costs(task, measured=True), ["lightgbm"], settings)
+    proposal = sampler.propose(0, Standings(), Purse(100, 100, 0, least), True)
+    assert proposal.recipe.params["learning_rate"] == rate
 
 
 def test_no_move_drops_the_last_column():

@@ -12,7 +12,7 @@ plug-in may want those. On ARM, older glibc cannot load its OpenMP runtime after
 
 @contextmanager
 def lean_imports(may_run_plugins: bool, *also_hidden: str) -> Iterator[None]:
-    """Meanwhile those libraries seem not to be installed. For our own processes, never a user's."""
+    """Meanwhile scikit-learn seems not to be installed. For our own processes, never a user's."""
     names = (*also_hidden, *(() if may_run_plugins else SCIKIT_LEARN))
     absent = [name for name in names if name not in sys.modules]
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]

@@ -75,4 +75,4 @@ class Fold:
 
     def leading_signals(self, rows: Array) -> Array:
         """For these training rows, the few that vary most, in that order."""
-        return self.signal[np.ix_(rows, self._signals_by_variance[:_LEADING_SIGNALS])]
+        return np.asarray(self.signal[np.ix_(rows, self._signals_by_variance[:_LEADING_SIGNALS])])

@@ -28,6 +28,9 @@ from automl.workers.resources import WINDOW
 _UNTIMED_SECONDS = 600.0
 """What a run without a budget sizes its trials for."""
 _DEAR_SHARE = 0.03
+_LEAST_SHARE, _AMPLE = 0.008, 3.0
+"""A trial should be worth this share of the time, or else these seconds. Hundreds of slighter ones
+would keep the coordinator busy, and overfit a small table."""
 _GRACE = 1.0
 """Seconds that a late fit is waited for. A new worker would take about as long to start."""
 _RESTART = 2.5
@@ -168,7 +171,10 @@ class Search:
         if not self._timed:
             done = (self._ledger.next_number - self._first_number) / (self._limits.trials or 1)
             return Purse(self._total, self._total, done)
-        return Purse(self._total, self._room(), self._clock.elapsed / (self._clock.budget or 1))
+        progress = self._clock.elapsed / (self._clock.budget or 1)
+        # A more thorough trial is slower to predict.
+        least = min(_LEAST_SHARE * self._total, _AMPLE) if self._limits.row_seconds is None else 0
+        return Purse(self._total, self._room(), progress, least)
 
     def _room(self, besides: Race | None = None) -> float:
         """The seconds of one core that a trial can have, when its first fold runs alone."""

@@ -10,6 +10,9 @@ from automl.search.space import Point, Space
 from automl.search.standings import REFINE
 from automl.trial.recipe import Recipe
 
+SLOW_RATE = 0.0125
+"""A slower one gains next to nothing, and is slow to predict. Only refining goes this far."""
+
 _FASTEST_RATE = 0.25
 _PROMOTED_RATE = 0.15
 """More rows beat a slower rate, until the rate would have to pass this."""
@@ -26,6 +29,8 @@ class Purse:
     """The most that one more trial may take."""
     progress: float
     """The share of the run that has passed."""
+    least: float = 0.0
+    """What a trial should be worth."""
 
 
 @dataclass
@@ -73,6 +78,8 @@ class Pricer:
         allowance = min(wanted / folds - featuring, ceiling)
         if (point := self._paced(idea, allowance)) is None:
             return None
+        if idea.exact is None:
+            point = self._slowed(point, min(purse.least / folds, allowance), idea.rows)
         recipe, exact = self.recipe(point, idea.rows), idea.exact or {}
         recipe.seed = exact.get("seed", self.space.task.seed + 1000 * number) % 2**31
         recipe.rounds = exact.get("rounds") if family.pace(recipe.params) else None
@@ -95,6 +102,17 @@ class Pricer:
         name = f"{family.name}.{family.rate}"
         rate = min(point[name] * excess, max(_FASTEST_RATE, point[name]))
         return self.space.completed(family.name, point | {name: rate})
+
+    def _slowed(self, point: Point, seconds: float, rows: float | None) -> Point:
+        """With its learning rate halved, within reason, while a fold's learner fits `seconds`."""
+        family = FAMILIES[point["model"]]
+        name = f"{family.name}.{family.rate}"
+        while family.rate and point[name] >= 4 * SLOW_RATE:
+            slower = self.space.completed(family.name, point | {name: point[name] / 2})
+            if slower == point or self.costs.learner(self.recipe(slower, rows)) > seconds:
+                break
+            point = slower
+        return point
 
     def with_most_rows(
         self, point: Point, fewest: float, seconds: float

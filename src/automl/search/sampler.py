@@ -1,6 +1,6 @@
 """Our Optuna sampler: the portfolio first, then moves from the trials that the blend values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -18,7 +18,7 @@ from automl.search.costs import Costs
 from automl.search.history import Record
 from automl.search.moves import MOVES, Mover
 from automl.search.portfolio import PORTFOLIO, Entry
-from automl.search.pricing import Idea, Pricer, Proposal, Purse
+from automl.search.pricing import SLOW_RATE, Idea, Pricer, Proposal, Purse
 from automl.search.space import FIXED_KEYS, Point, Sketch, Space
 from automl.search.standings import LAVISH, PROMOTE, REFINE, Standings
 from automl.settings import Settings
@@ -33,7 +33,7 @@ _PROMOTED_SHARE = 0.7
 """Of the time that is left. The rest is for the promoted model to predict the test rows."""
 _PROMOTED = 4
 _TRIAL_OVERHEAD = 0.15
-"""Seconds. It also keeps the quickest family from winning by luck, on sheer numbers of trials."""
+"""Seconds."""
 _MOST_FAILURES = 3
 _REMEMBERED = 600
 _MUCH_MORE = 4
@@ -51,6 +51,7 @@ class PortfolioSampler(BaseSampler):
         self._seen: set[int] = set()
         self._started: set[str] = set()
         self._spent: dict[str, float] = defaultdict(float)
+        self._counts: Counter[str] = Counter()
         self._failures: dict[str, int] = defaultdict(int)
         self._earlier_prices: dict[str, float] = {}
         self._proposed: Point = {}
@@ -109,6 +110,7 @@ class PortfolioSampler(BaseSampler):
             spent = spent if self.costs.measured else record.folds * self.costs.fold(recipe)
         record.price = _TRIAL_OVERHEAD + spent
         self._spent[record.family] += record.price
+        self._counts[record.family] += 1
         failed = record.state == TrialState.FAIL and not record.was_too_slow
         self._failures[record.family] = self._failures[record.family] + 1 if failed else 0
 
@@ -155,12 +157,14 @@ class PortfolioSampler(BaseSampler):
                     yield Idea(self.space.point(entry.sketch), entry.name, share)
         if purse.progress > _REFINING_FROM:
             yield from self._refinements(standings)
-        yield from islice(self._moves(standings, random), _ATTEMPTS)
+        yield from islice(self._moves(standings, purse, random), _ATTEMPTS)
 
     def _is_open(self, family: str) -> bool:
         return family in self._families and self._failures[family] < _MOST_FAILURES
 
-    def _moves(self, standings: Standings, random: np.random.Generator) -> Iterator[Idea]:
+    def _moves(
+        self, standings: Standings, purse: Purse, random: np.random.Generator
+    ) -> Iterator[Idea]:
         records = [*islice(reversed(self.records.values()), _REMEMBERED)][::-1]
         # A family whose trials were all pruned still gets its chances, from the last of them.
         best = {each.family: each for each in records if each.state == TrialState.PRUNED}
@@ -171,7 +175,8 @@ class PortfolioSampler(BaseSampler):
             return
         donors = [self.records[each.number].point for each in leaders]
         mover = Mover(self.space, random, records, donors)
-        spent = [self._spent[f] for f in families]
+        # The quickest family must not win by luck, on sheer numbers of trials.
+        spent = [max(self._spent[f], self._counts[f] * purse.least) for f in families]
         family_odds = odds.family_odds(families, standings, records, spent)
         move_odds = odds.move_odds(records)
         while True:
@@ -186,17 +191,16 @@ class PortfolioSampler(BaseSampler):
         """The blend's weightier members again, learning more slowly."""
         for member in sorted(standings.members, key=lambda each: -standings.weights[each.number]):
             family, parent = FAMILIES[member.recipe.family], self.records[member.number]
+            rate = f"{family.name}.{family.rate}"
             done = member.origin == REFINE or f"{REFINE} {member.number}" in self._started
             if (
-                family.rate
+                parent.point.get(rate, 0) > 1.5 * SLOW_RATE
                 and self._is_open(family.name)
                 and not done
                 and standings.weights[member.number] > 0.08
             ):
-                rate = f"{family.name}.{family.rate}"
-                point = self.space.completed(
-                    family.name, parent.point | {rate: parent.point[rate] / 4}
-                )
+                slower = max(parent.point[rate] / 4, SLOW_RATE)
+                point = self.space.completed(family.name, parent.point | {rate: slower})
                 rows = max(parent.share, self.costs.share)
                 yield Idea(point, REFINE, _REFINE_SHARE, parent, rows=rows)
 

@@ -21,7 +21,10 @@ _ONE_THREAD = dict.fromkeys(
 )
 _THRIFTY = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(8 << 20)}
 """Left alone, glibc keeps freed arrays of up to 32 MB, which adds a fifth to a large fit's peak."""
-_WATCH_EVERY = 0.1
+_LEAST_PAUSE, _MOST_PAUSE = 0.1, 1.0
+"""Seconds between two looks at the memory: near the limit, and far from it."""
+_GROWTH_A_SECOND = 8e9
+"""Bytes that a worker might fill."""
 _TOLERATED = 0.95
 """Of the memory limit. A fit may go on growing between two looks."""
 
@@ -88,10 +91,14 @@ class LocalWorkers:
 
     def _watch(self, memory: int, table_bytes: int) -> None:
         """Past the limit the largest worker is killed, before the system picks a victim itself."""
-        while not self._closed.wait(_WATCH_EVERY):
+        pause = _LEAST_PAUSE
+        while not self._closed.wait(pause):
             sizes = self._sizes()
             held = resources.own_bytes() - self._not_ours + table_bytes
-            if sizes and held + sum(sizes.values()) > _TOLERATED * memory:
+            spare = _TOLERATED * memory - held - sum(sizes.values())
+            until_full = spare / (_GROWTH_A_SECOND * len(self._executors))
+            pause = min(max(_LEAST_PAUSE, until_full), _MOST_PAUSE)
+            if sizes and spare < 0:
                 with suppress(psutil.Error):
                     max(sizes, key=sizes.__getitem__).kill()
 
