@@ -44,6 +44,17 @@ def test_independent_errors_are_weighted_by_their_precision(metric):
     assert selection.weights == pytest.approx([0.8, 0.2], abs=0.04)
 
 
+def test_under_absolute_error_a_member_that_chases_outliers_is_left_out():
+    random = np.random.default_rng(0)
+    is_exposed = random.random(ROWS) < 0.3
+    outliers = is_exposed * (random.random(ROWS) < 0.1) * 60
+    truth = random.normal(size=ROWS) + outliers
+    judge = judge_of(truth, metric="mae")
+    median, mean = candidates(judge, [np.zeros((ROWS, 1)), 6.0 * is_exposed[:, None]])
+    assert Selection(judge, [median, mean]).weights[0] > 0.95
+    assert Standings.of(judge, [median, mean]).loss <= 1.001 * median.loss
+
+
 def test_the_weight_of_members_that_go_passes_to_their_like():
     random = np.random.default_rng(0)
     truth, shared = random.normal(0, 10, ROWS), random.normal(size=ROWS)

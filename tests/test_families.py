@@ -6,6 +6,7 @@ import pytest
 from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
 
 from automl.features.category import category_blocks
+from automl.features.matrix import Matrix
 from automl.models import FAMILIES
 from automl.models.stages import CutShortError, Probe, Stages
 from automl.packing import unpack
@@ -100,3 +101,23 @@ def test_the_network_carries_a_trend_on_without_waves():
     task = plan_of(frame.assign(y=frame["day"] / 100 + frame["x"]), time="day").task
     assert [*task.profiles] == ["day", "x"]
     assert unpack(fit(task, recipe_of(task, "mlp")).pipeline.model).periodic.tolist() == [1]
+
+
+def test_linear_trees_follow_a_slope_but_not_out_to_an_outlier():
+    random = np.random.default_rng(0)
+    x, side = random.uniform(-1, 1, 2000), random.integers(0, 2, 2000)
+    task = plan_of(pd.DataFrame({"x": x, "side": side, "y": np.where(side, x, -x)})).task
+    errors = {}
+    for family in ("lightgbm", "linear_trees"):
+        small = {"num_leaves": 4, "feature_fraction": 1.0, "learning_rate": 0.3}
+        fitted = fit(task, recipe_of(task, family, 30, params=small))
+        errors[family] = np.std(fitted.predictions[30][:, 0] - task.truth[task.folds.valid_rows(0)])
+    assert errors["linear_trees"] < errors["lightgbm"] / 2
+    far = Matrix(np.full((1, 2), 1e9, np.float32), np.empty((1, 0), np.int32))
+    assert abs(unpack(fitted.pipeline.model).predict(far)[0, 0]) < 3
+
+
+def test_linear_trees_need_no_numbers():
+    task = plan_of(mixed_table()[["colour", "y"]]).task
+    fitted = fit(task, recipe_of(task, "linear_trees", encodings={"categories": "native"}))
+    assert np.ptp(fitted.predictions[10][:, 1]) > 0.1

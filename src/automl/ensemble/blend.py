@@ -17,6 +17,7 @@ _RIDGE = 1e-4
 _WILD = 10
 _STEPS = 40
 _MIXING_STEPS = 12
+_REWEIGHTINGS = 4
 _METRIC_STEPS = 8
 METRIC_ROWS = 8000
 """A user's metric is asked hundreds of times, so it is shown no more rows than this."""
@@ -108,8 +109,18 @@ def _near_best(judge: Judge, residuals: Array) -> Array:
     """The residuals of a blend so good that the loss is quadratic from there to the best one."""
     if judge.loss.objective == "log_loss":
         return 1 - _likeliest(1 - residuals, judge.weights)
-    around = _least_squares(residuals * judge.weights**0.5) @ residuals
     if judge.loss.objective == "l1":
+        return _least_absolute(judge, residuals)
+    return np.asarray(_least_squares(residuals * judge.weights**0.5) @ residuals)
+
+
+def _least_absolute(judge: Judge, residuals: Array) -> Array:
+    """By reweighted least squares, from the best single candidate.
+
+    Each step stays near the last, so a start that outliers had chosen would not be left behind.
+    """
+    around = residuals[np.argmin(np.abs(residuals) @ judge.weights)]
+    for _ in range(_REWEIGHTINGS):
         around = _least_squares(_linearised(judge, residuals, around)) @ residuals
     return np.asarray(around)
 

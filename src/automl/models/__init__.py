@@ -10,6 +10,7 @@ from automl.models.forest import DecisionTree, ExtraTrees, RandomForest
 from automl.models.knn import NearestNeighbours
 from automl.models.lightgbm import LightGBM
 from automl.models.linear import Linear
+from automl.models.linear_trees import LinearTrees
 from automl.models.mlp import MLP
 from automl.models.svm import SVM
 from automl.models.xgboost import XGBoost
@@ -18,6 +19,7 @@ FAMILIES: dict[str, Family] = {
     family.name: family
     for family in (
         LightGBM(),
+        LinearTrees(),
         XGBoost(),
         CatBoost(),
         RandomForest(),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class LightGBMModel(Model):
 class LightGBM(Family):
     name = "lightgbm"
     rate = "learning_rate"
-    losses = ("l2", "l1", "huber", "poisson", "tweedie")
+    losses: ClassVar[tuple[str, ...]] = ("l2", "l1", "huber", "poisson", "tweedie")
     promise = 3.0
     space = {
         "learning_rate": Range(0.005, 0.5, 0.05, log=True),

@@ -1,7 +1,7 @@
 """Strong, varied recipes that are tried first, in order of what they tend to give per second."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,10 @@ def _runs_forward(space: Space) -> bool:
 def _wants_medians(space: Space) -> bool:
     """A median is the same on any scale, and Huber's loss gets near it in far fewer rounds."""
     return space.task.loss.objective == "l1" and not space.task.baseline
+
+
+def _wants_means(space: Space) -> bool:
+    return space.task.loss.objective == "l2"
 
 
 def _wants_depth(space: Space) -> bool:
@@ -69,6 +73,7 @@ _LETTER_SCORES = {"phrases": "target+count+chars_score", "texts": "lengths+words
 _UNBINNED = {"numbers": "robust"}
 _DEEP = {"num_leaves": 400, "feature_fraction": 0.7, "min_data_in_leaf": 5}
 _SMALL = {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}
+_SLOPES = Sketch("linear_trees", {}, _NEAR, {"arithmetic": 5})
 
 PORTFOLIO = (
     Entry("deep trees", Sketch("lightgbm", _DEEP, _NEAR), 0.3, _wants_depth),
@@ -124,12 +129,15 @@ PORTFOLIO = (
         Sketch("linear", {"alpha": 10}, {}, {"crosses": 30, "encoding": "native"}),
         0.1,
     ),
+    Entry("sloping leaves", _SLOPES, 0.1, _wants_means),
+    Entry("sloping leaves on logarithms", replace(_SLOPES, target=_ROBUST), 0.1, _wants_medians),
     Entry("symmetric trees", Sketch("catboost", {}, _NEAR), 0.22),
     Entry("kernel", Sketch("svm"), 0.05),
     Entry("extra trees", Sketch("extra_trees", {}, _RICH, _FOUND), 0.1),
     Entry("plain network", Sketch("mlp", {"frequency": 0.6, "dropout": 0.25}), 0.15),
     Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND | {"keep": 1.0}), 0.12),
     Entry("small trees", Sketch("lightgbm", _SMALL), 0.08),
+    Entry("sloping leaves", _SLOPES, 0.04),
     Entry("forest", Sketch("random_forest"), 0.04),
     Entry("neighbours", Sketch("knn", found={"keep": 0.5}), 0.02),
     Entry("naive Bayes", Sketch("naive_bayes"), 0.005),
