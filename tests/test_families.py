@@ -8,10 +8,11 @@ from helpers import fit, fold_of, mixed_table, plan_of, recipe_of
 from automl.features.category import category_blocks
 from automl.features.matrix import Matrix
 from automl.models import FAMILIES
-from automl.models.stages import CutShortError, Probe, Stages
+from automl.models.stages import CutShortError, Probe
 from automl.packing import unpack
 from automl.task.metrics import METRICS
 from automl.task.task import Judge
+from automl.trial.fit import Job, fit_fold
 from automl.workers.bench import Bench, Wanted
 from automl.workers.supplies import Supplies
 
@@ -76,9 +77,9 @@ def test_weights_are_heeded(family):
 @pytest.mark.parametrize("family", ["lightgbm", "xgboost", "catboost", "linear", "extra_trees"])
 def test_a_learner_past_the_deadline_is_not_scored(family, monkeypatch):
     task = plan_of(mixed_table()).task
-    monkeypatch.setattr(Stages, "is_late", lambda _: True)
+    monkeypatch.setattr("automl.trial.fit.check_deadline", lambda _: None)
     with pytest.raises(CutShortError):
-        fit(task, recipe_of(task, family))
+        fit_fold(task, fold_of(task), Job(recipe_of(task, family), 0, deadline=0))
 
 
 def test_a_probe_stops_soon_after_its_best_round():
