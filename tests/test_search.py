@@ -132,6 +132,19 @@ def test_a_trial_too_slight_for_the_budget_learns_more_slowly(least, settings, r
     assert proposal.recipe.params["learning_rate"] == rate
 
 
+@pytest.mark.parametrize(
+    ("settings", "is_tried"),
+    [({}, True), ({"time": "start"}, False), ({"time": "start", "models": "linear_trees"}, True)],
+)
+def test_under_time_folds_linear_trees_are_tried_only_when_named(settings, is_tried):
+    task = plan_of(mixed_table(task="regression")[["amount", "start", "y"]], **settings).task
+    settings = make_settings(settings)
+    space, families = Space(task, FirstLook(), settings), settings.models or [*FAMILIES]
+    sampler = PortfolioSampler(space, Costs(task, measured=False), families, settings)
+    ideas = sampler.ideas(Standings(), Purse(100, 100, 0), np.random.default_rng(0))
+    assert any(idea.point["model"] == "linear_trees" for idea in ideas) == is_tried
+
+
 def test_no_move_drops_the_last_column():
     task = plan_of(mixed_table()[["amount", "y"]]).task
     space = Space(task, FirstLook(["amount"]), Settings())

@@ -30,8 +30,13 @@ def _wants_medians(space: Space) -> bool:
     return space.task.loss.objective == "l1" and not space.task.baseline
 
 
-def _wants_means(space: Space) -> bool:
-    return space.task.loss.objective == "l2"
+def _trusts_slopes(space: Space) -> bool:
+    """Slopes in leaves can validate well on the next period, and then fail on later ones."""
+    return not _runs_forward(space)
+
+
+def _wants_slopes(objective: str) -> Callable[[Space], bool]:
+    return lambda space: _trusts_slopes(space) and space.task.loss.objective == objective
 
 
 def _wants_depth(space: Space) -> bool:
@@ -129,15 +134,17 @@ PORTFOLIO = (
         Sketch("linear", {"alpha": 10}, {}, {"crosses": 30, "encoding": "native"}),
         0.1,
     ),
-    Entry("sloping leaves", _SLOPES, 0.1, _wants_means),
-    Entry("sloping leaves on logarithms", replace(_SLOPES, target=_ROBUST), 0.1, _wants_medians),
+    Entry("sloping leaves", _SLOPES, 0.1, _wants_slopes("l2")),
+    Entry(
+        "sloping leaves on logarithms", replace(_SLOPES, target=_ROBUST), 0.1, _wants_slopes("l1")
+    ),
     Entry("symmetric trees", Sketch("catboost", {}, _NEAR), 0.22),
     Entry("kernel", Sketch("svm"), 0.05),
     Entry("extra trees", Sketch("extra_trees", {}, _RICH, _FOUND), 0.1),
     Entry("plain network", Sketch("mlp", {"frequency": 0.6, "dropout": 0.25}), 0.15),
     Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND | {"keep": 1.0}), 0.12),
     Entry("small trees", Sketch("lightgbm", _SMALL), 0.08),
-    Entry("sloping leaves", _SLOPES, 0.04),
+    Entry("sloping leaves", _SLOPES, 0.04, _trusts_slopes),
     Entry("forest", Sketch("random_forest"), 0.04),
     Entry("neighbours", Sketch("knn", found={"keep": 0.5}), 0.02),
     Entry("naive Bayes", Sketch("naive_bayes"), 0.005),

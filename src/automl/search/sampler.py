@@ -60,7 +60,7 @@ class PortfolioSampler(BaseSampler):
             for each in settings.enqueue
         ]
         usable = [entry for entry in PORTFOLIO if entry.suits(space)]
-        entered = {entry.sketch.family for entry in PORTFOLIO}
+        entered = {entry.sketch.family for entry in (usable if self._named else PORTFOLIO)}
         plugged = [Entry(name, Sketch(name), 0.2) for name in families if name not in entered]
         self._portfolio = [
             e for e in (*usable[:1], *plugged, *usable[1:]) if e.sketch.family in families
