@@ -113,7 +113,7 @@ def test_a_truncated_trial_file_is_reported_and_skipped(project):
 
 def test_a_newer_format_is_refused(project):
     path = project / STUDY / "model/model.json"
-    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    path.write_text(path.read_text().replace('"format_version": 2', '"format_version": 99'))
     assert "reads format 99" in automl(project, "predict", "data/test.csv", status=2).stderr
 
 

@@ -69,7 +69,11 @@ def pack(value: Any) -> bytes:
 
     tree = json.dumps(value, default=encode).encode()
     tree += b" " * (-len(tree) % _ALIGNMENT)
-    return zstandard.compress(b"".join([len(tree).to_bytes(8, "little"), tree, *buffers]), 1)
+    return compressed(b"".join([len(tree).to_bytes(8, "little"), tree, *buffers]))
+
+
+def compressed(raw: bytes | memoryview) -> bytes:
+    return zstandard.compress(raw, 1)
 
 
 def unpack(packed: bytes, trusted: bool = False) -> Any:

@@ -16,7 +16,8 @@ from automl.ensemble.intervals import Intervals
 from automl.errors import InputError
 from automl.packing import unpack
 from automl.prepare.preparation import Preparation
-from automl.store.model import Manifest, Parts, load_model
+from automl.store.archive import Parts
+from automl.store.model import Manifest, load_model
 from automl.table.names import Header
 from automl.table.read import as_frame
 from automl.task.losses import Loss

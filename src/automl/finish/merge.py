@@ -8,9 +8,10 @@ from automl.finish import results
 from automl.predictor import Predictor
 from automl.report.content import report_content
 from automl.report.page import save_report
+from automl.store.archive import Parts
 from automl.store.folder import StudyFolder
 from automl.store.identity import difference, identity
-from automl.store.model import Fit, Parts, load_model
+from automl.store.model import Fit, load_model
 from automl.store.trials import TrialFiles
 from automl.task.plan import Plan
 from automl.task.task import Judge

@@ -14,9 +14,10 @@ from automl.ensemble.intervals import Intervals
 from automl.finish.pieces import Piece
 from automl.packing import pack
 from automl.predictor import by_member, combine, decide, prediction_table
+from automl.store.archive import Parts
 from automl.store.documents import write_json
 from automl.store.folder import StudyFolder
-from automl.store.model import Fit, Manifest, Parts, add_part, save_model
+from automl.store.model import Fit, Manifest, add_part, save_model
 from automl.store.submissions import keep_submission
 from automl.table.write import write_csv
 from automl.task.plan import Plan

@@ -7,12 +7,12 @@ from typing import Any
 from automl.errors import InputError
 from automl.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_json(path: Path, content: dict[str, Any], **options: Any) -> None:
     with replacing(path) as partial:
-        text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, **options)
+        text = json.dumps({**content, "format_version": FORMAT_VERSION}, indent=1, **options)
         partial.write_text(text + "\n", encoding="utf-8")
 
 

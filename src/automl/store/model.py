@@ -1,6 +1,5 @@
 """The model folder: model.json, and one archive of the packed parts that it names."""
 
-import zipfile
 from hashlib import blake2b
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from automl.ensemble.combiners import Combiner
 from automl.errors import InputError
 from automl.files import replacing
 from automl.packing import from_tree, stored, to_tree
+from automl.store.archive import Parts, read_archive, read_format_1, write_archive
 from automl.store.documents import read_json, write_json
 from automl.store.trials import DAMAGE
 from automl.task.decision import Decision
@@ -45,9 +45,6 @@ class Manifest:
     """Those of one preparation stand together."""
 
 
-Parts = dict[str, bytes]
-
-
 def add_part(parts: Parts, part: bytes) -> str:
     """Parts are named by their content, so that one shared by several fits is kept once."""
     name = blake2b(part, digest_size=8).hexdigest()
@@ -58,12 +55,12 @@ def add_part(parts: Parts, part: bytes) -> str:
 def save_model(folder: Path, manifest: Manifest, parts: Parts) -> None:
     """The earlier model stays whole until model.json is replaced, in one step."""
     folder.mkdir(exist_ok=True)
-    archive = f"parts-{blake2b(''.join(parts).encode(), digest_size=6).hexdigest()}.zip"
-    with replacing(folder / archive) as partial, zipfile.ZipFile(partial, "w") as file:
-        for name, part in parts.items():
-            file.writestr(name, part)
-    write_json(folder / "model.json", {"parts": archive, "model": manifest}, default=to_tree)
-    for path in [*folder.glob("parts-*.zip"), *folder.glob(".*.partial")]:
+    archive = f"parts-{blake2b(''.join(parts).encode(), digest_size=6).hexdigest()}.zst"
+    with replacing(folder / archive) as partial:
+        sizes = write_archive(partial, parts)
+    content = {"parts": archive, "sizes": sizes, "model": manifest}
+    write_json(folder / "model.json", content, default=to_tree)
+    for path in [*folder.glob("parts-*"), *folder.glob(".*.partial")]:
         if path.name != archive:
             path.unlink()
 
@@ -71,8 +68,10 @@ def save_model(folder: Path, manifest: Manifest, parts: Parts) -> None:
 def load_model(folder: Path) -> tuple[Manifest, Parts]:
     content = read_json(folder / "model.json", object_hook=from_tree)
     try:
-        with zipfile.ZipFile(folder / Path(content["parts"]).name) as file:
-            return content["model"], {name: file.read(name) for name in file.namelist()}
+        archive = folder / Path(content["parts"]).name
+        if content["format_version"] == 1:
+            return content["model"], read_format_1(archive)
+        return content["model"], read_archive(archive, content["sizes"])
     except DAMAGE as error:
         raise InputError(
             f"The model in {folder} is damaged ({error!r}). Copy the whole folder again, "
