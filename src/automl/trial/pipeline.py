@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from threading import Lock
 from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 import automl.features  # noqa: F401  (registers every stored node)
 from automl.arrays import Array
@@ -16,6 +19,8 @@ from automl.table.columns import Table
 from automl.trial.target import Amounts, Classes
 
 _FEWEST_ROWS_FOR_THREADS = 100
+_LIMITING = Lock()
+"""The limit is the whole process's, so two at once would restore each other's and leave it on."""
 
 
 @stored
@@ -54,5 +59,11 @@ def predict_each(pipelines: Sequence[Pipeline], table: Table, threads: int = 1) 
 
     if threads == 1 or len(table) < _FEWEST_ROWS_FOR_THREADS:
         return [*map(predict, pipelines)]
-    with ThreadPoolExecutor(threads) as pool:
+    # After each matrix product BLAS's own threads would spin, on the cores that the models need.
+    with _LIMITING, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return [*pool.map(predict, pipelines)]
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
