@@ -14,6 +14,8 @@ from automl.packing import stored
 from automl.table.columns import Table
 
 DAY = 86_400.0
+YEAR = 365.25
+"""Days."""
 _MOST_DIFFERENCES = 4
 
 
@@ -37,7 +39,7 @@ PARTS: dict[str, Callable[[Array], Array]] = {
     "minute_of_day": lambda days: np.round(days * DAY) % DAY // 60,
 }
 _LEVELLED_PARTS = ("year", "month", "weekday", "hour")
-_PERIODS = {"day_of_year": 365.25, "weekday": 7, "hour": 24}
+_PERIODS = {"day_of_year": YEAR, "weekday": 7, "hour": 24}
 
 
 @stored

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import numpy as np
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -15,6 +16,7 @@ from optuna.distributions import (
 from automl.declarations import ColumnOptions
 from automl.errors import InputError, suggest
 from automl.features import plugin, treatments
+from automl.features.date import DAY, YEAR
 from automl.features.look import FirstLook
 from automl.models import FAMILIES
 from automl.models.family import Choice, Family, Range
@@ -173,10 +175,19 @@ class Space:
             transforms = [usual, *transforms, "relative", "residual", "log_residual"]
         usable = [name for name in family.losses if positive or name not in LOG_LINKED]
         losses = sorted(usable, key=lambda name: name != loss.objective)
-        return {
+        dimensions: dict[str, Dimension] = {
             "target.transform": Choice((*dict.fromkeys(transforms),)),
             "target.loss": Choice((*losses,)),
         }
+        return dimensions | ({"target.drift": Choice((False, True))} if self._may_drift else {})
+
+    @property
+    def _may_drift(self) -> bool:
+        """A panel has its own baseline, and in a short history all change may be seasonal."""
+        task = self.task
+        if task.baseline or not (task.calendar and task.folds.forward):
+            return False
+        return bool(np.ptp(task.table.values(task.calendar)) > YEAR * DAY / 2)
 
     def distributions(self) -> dict[str, BaseDistribution]:
         """For every family, so that a resumed run may add one. The sampler does the narrowing."""
@@ -199,6 +210,7 @@ class Space:
         wanted |= {
             f"place.{place.name}": sketch.encodings.get("places") for place in self.task.places
         }
+        wanted["target.drift"] = True
         wanted |= {f"target.{key}": value for key, value in sketch.target.items()}
         for slot in self.slots:
             encoding = sketch.encodings.get(slot.group) or family.prefers.get(slot.group)
@@ -224,7 +236,8 @@ class Space:
                     f"A {family} recipe has no parameter {key!r}. {suggest(key, dimensions)}"
                 )
             wishes.check_value(key, dimensions[key], value)
-        return self.completed(family, self.point(Sketch(family)) | given)
+        plain = self.point(Sketch(family, target={"drift": False}))
+        return self.completed(family, plain | given)
 
     def completed(self, family: str, wanted: Mapping[str, Any]) -> Point:
         """A point of `family` with those of the values that it can have, and defaults elsewhere."""
@@ -241,6 +254,7 @@ class Space:
         if point.get("target.loss") in LOG_LINKED:
             # These take the logarithm themselves, and need amounts of 0 or more.
             point["target.transform"] = "none"
+            point |= {"target.drift": False} if "target.drift" in point else {}
         return point
 
     def recipe(self, point: Point) -> Recipe:
@@ -258,6 +272,7 @@ class Space:
                 name: {key: point[f"plugin.{name}.{key}"] for key in each.space}
                 for name, each in plugin.TREATMENTS.items()
             },
+            drift=self.task.calendar if point.get("target.drift") else None,
         )
 
     def _treatments(self, point: Point, dense: bool) -> list[Treatment]:

@@ -185,6 +185,7 @@ class _Planner:
             frames, specs, rows.preparation, self.settings, self.limits, self.notes
         )
         used, baseline = set(features.profiles), [history.BASELINE, history.LEVEL]
+        time = self.roles.columns.get("time")
         self.roles.note_left_out([name for name in specs if name not in used], self.notes)
         return Task(
             features.table,
@@ -198,6 +199,7 @@ class _Planner:
             features.places,
             switches=[each for each in rows.switches if used & set(each.columns)],
             baseline=baseline if validation and used >= set(baseline) else [],
+            calendar=time if time in used and features.profiles[time].group == "dates" else None,
             overrides=rows.preparation.overridden(rows.train),
         )
 

@@ -55,6 +55,8 @@ class Task:
     switches: list[Switch] = field(default_factory=list)
     baseline: list[str] = field(default_factory=list)
     """For a panel, the columns of a naive forecast and of the series' size."""
+    calendar: str | None = None
+    """The date column that the folds run forward in, where it is also a feature."""
     overrides: Array | None = None
     """The prediction that the user's rules give each row, or NaN."""
     population: Table | None = None

@@ -122,11 +122,7 @@ def _training(
     task: Task, fold: Fold, job: Job, train: Matrix
 ) -> tuple[Amounts | Classes, Training]:
     recipe, rows = job.recipe, fold.train
-    target = (
-        Classes()
-        if fold.classes
-        else Amounts.fit(fold.truth, rows, recipe.target, recipe.loss, task.baseline)
-    )
+    target = Classes() if fold.classes else Amounts.fit(fold, recipe, task.baseline)
     weights = fold.weights * task.loss.emphasis(fold.truth) * target.emphasis(rows, recipe.loss)
     times = None if task.folds.times is None else task.folds.times[rows.rows]
     if times is not None:

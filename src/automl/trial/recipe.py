@@ -37,3 +37,5 @@ class Recipe:
     """Of each fold's training rows."""
     plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The hyperparameters of each plug-in treatment."""
+    drift: str | None = None
+    """The date column along which the target's drift is taken out."""

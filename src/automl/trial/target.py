@@ -5,9 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from automl.arrays import Array
+from automl.features.fold import Fold
 from automl.models.inputs import LOG_LINKED
 from automl.packing import stored
 from automl.table.columns import Table
+from automl.trial.drift import Drift
+from automl.trial.recipe import Recipe
 
 _FLOOR = 1e-6
 
@@ -32,12 +35,14 @@ class Amounts:
     scale: float = 1.0
     low: float = -np.inf
     high: float = np.inf
+    drift: Drift | None = None
 
     @classmethod
-    def fit(
-        cls, truth: Array, rows: Table, transform: str, loss: str, baseline: list[str]
-    ) -> "Amounts":
+    def fit(cls, fold: Fold, recipe: Recipe, baseline: list[str]) -> "Amounts":
+        truth, rows, transform, loss = fold.truth, fold.train, recipe.target, recipe.loss
         target = cls(transform, baseline, float(np.abs(truth).mean()) or 1.0)
+        if recipe.drift:
+            target.drift = Drift.fit(recipe.drift, rows, target.labels(truth, rows), fold.weights)
         values = target.labels(truth, rows)
         # A wild prediction may go past the training range by this much, and no further.
         margin = np.ptp(values) * (2 if transform == "none" else 0.3)
@@ -70,6 +75,8 @@ class Amounts:
         return _CURVES.get(self.transform.removesuffix("_residual"), _SAME)
 
     def _offset(self, rows: Table) -> Array | float:
+        if self.drift:
+            return self.drift(rows)
         if not self.transform.endswith(("residual", "relative")):
             return 0.0
         return self._curve[0](np.nan_to_num(rows.values(self.baseline[0])))
