@@ -9,6 +9,9 @@ import pytest
 from helpers import ROOT, automl, summary_of
 
 from automl import load
+from automl.errors import InputError
+from automl.packing import pack
+from automl.store.archive import read_archive, write_archive
 
 
 @pytest.mark.parametrize(
@@ -18,7 +21,7 @@ def test_a_released_study_loads_predicts_the_same_and_resumes(archive, tmp_path)
     shutil.unpack_archive(archive, tmp_path)
     study = tmp_path / "studies/y"
     expected = pd.read_csv(study / "submission.csv")["y"]
-    gaps = np.abs(load(study).predict_proba(tmp_path / "test.csv")[:, 1] - expected)
+    gaps = np.abs(load(study).outputs(pd.read_csv(tmp_path / "test.csv"))[:, -1] - expected)
     # Processors round a matrix product differently, which can take a row across one tree's split.
     assert np.quantile(gaps, 0.7) < 1e-6
     assert gaps.max() < 2e-3
@@ -30,3 +33,28 @@ def test_a_released_study_loads_predicts_the_same_and_resumes(archive, tmp_path)
     assert {member["trial"] for member in summary_of(study)["members"]} & {
         row["trial"] for row in before
     }
+
+
+def test_what_parts_have_in_common_is_saved_once(tmp_path):
+    keys = np.random.default_rng(0).integers(2**62, size=200_000)
+    parts = {str(number): pack([number, keys]) for number in range(4)}
+    sizes = write_archive(tmp_path / "parts", parts)
+    assert (tmp_path / "parts").stat().st_size < 1.1 * keys.nbytes
+    assert read_archive(tmp_path / "parts", sizes) == parts
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: whole[:-99],
+        lambda whole: whole[:999] + b"??" + whole[1001:],
+    ],
+    ids=["empty", "cut", "changed"],
+)
+def test_a_damaged_model_is_refused(finished, tmp_path, damage):
+    model = shutil.copytree(next(finished.glob("studies/*/model")), tmp_path / "model")
+    archive = next(model.glob("parts-*"))
+    archive.write_bytes(damage(archive.read_bytes()))
+    with pytest.raises(InputError, match="is damaged"):
+        load(model)

@@ -78,6 +78,7 @@ _LETTER_SCORES = {"phrases": "target+count+chars_score", "texts": "lengths+words
 _UNBINNED = {"numbers": "robust"}
 _DEEP = {"num_leaves": 400, "feature_fraction": 0.7, "min_data_in_leaf": 5}
 _SMALL = {"num_leaves": 6, "feature_fraction": 0.3, "bagging_fraction": 0.7}
+_SMOOTH = {"frequency": 0.6, "dropout": 0.25}
 _SLOPES = Sketch("linear_trees", {}, _NEAR, {"arithmetic": 5})
 
 PORTFOLIO = (
@@ -141,7 +142,7 @@ PORTFOLIO = (
     Entry("symmetric trees", Sketch("catboost", {}, _NEAR), 0.22),
     Entry("kernel", Sketch("svm"), 0.05),
     Entry("extra trees", Sketch("extra_trees", {}, _RICH, _FOUND), 0.1),
-    Entry("plain network", Sketch("mlp", {"frequency": 0.6, "dropout": 0.25}), 0.15),
+    Entry("plain network", Sketch("mlp", _SMOOTH, target={"drift": False}), 0.15),
     Entry("level-wise trees", Sketch("xgboost", {}, _RICH, _FOUND | {"keep": 1.0}), 0.12),
     Entry("small trees", Sketch("lightgbm", _SMALL), 0.08),
     Entry("sloping leaves", _SLOPES, 0.04, _trusts_slopes),

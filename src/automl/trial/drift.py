@@ -14,6 +14,8 @@ from automl.table.columns import Table
 _STEPS = 30
 _STIFFNESS = 0.1
 """What a usual step's square costs, against the mean squared error."""
+_SLOPE_STIFFNESS = 0.004
+"""The same for a steady rise, which is cheap so that the waves do not take a share of it."""
 _REWEIGHTINGS = 9
 _MOMENTS = 2000
 _OUTLYING = 0.005
@@ -28,7 +30,7 @@ class Drift:
 
     @classmethod
     def fit(cls, column: str, rows: Table, values: Array, weights: Array) -> "Drift":
-        """A random walk and two yearly waves, by least squares. Only the walk is penalised."""
+        """A slope, a random walk and two yearly waves, by least squares. The waves are free."""
         times = rows.values(column)
         first, span = times.min(), np.ptp(times) or 1
         # Rows are pooled into moments, so that the design stays small however many there are.
@@ -47,17 +49,19 @@ class Drift:
 
 
 def _design(progress: Array, years: float) -> Array:
-    """A ramp for each step, then the waves and a constant. `progress` runs from 0 to 1."""
+    """A ramp for each step, the slope, the waves and a constant. `progress` runs from 0 to 1."""
     ramps = np.clip(_STEPS * progress[:, None] - np.arange(_STEPS), 0, 1)
     angles = 2 * np.pi * years * np.outer(progress, [1, 2])
-    return np.column_stack([ramps, np.sin(angles), np.cos(angles), np.ones(len(progress))])
+    return np.column_stack([ramps, progress, np.sin(angles), np.cos(angles), np.ones(len(ramps))])
 
 
 def _steps(products: Array, overlaps: Array) -> Array:
     """Large steps are charged less each time, so that a sudden change is not smeared out."""
     costs = np.where(np.arange(len(overlaps)) < _STEPS, _STIFFNESS, 1e-6)
+    costs[_STEPS] = _SLOPE_STIFFNESS
     for _ in range(_REWEIGHTINGS):
-        steps = np.linalg.solve(products + np.diag(costs), overlaps)[:_STEPS]
+        solution = np.linalg.solve(products + np.diag(costs), overlaps)
+        steps, rise = solution[:_STEPS], solution[_STEPS]
         relative = np.abs(steps) / (np.abs(steps).mean() or 1)
         costs[:_STEPS] = _STIFFNESS * 1.25 / (relative + 0.25)
-    return steps
+    return np.asarray(steps + rise / _STEPS)
