@@ -3,6 +3,7 @@ import random
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
 
-from automl import AutoClassifier, AutoRegressor
+from automl import AutoClassifier, AutoRegressor, load
 from automl.plugins import metric
 
 EXCEPTIONS = dict(
@@ -27,6 +29,17 @@ EXCEPTIONS = dict(
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_predicting_from_many_threads_leaves_the_callers_thread_limits_alone(finished):
+    predictor, rows = load(finished / "studies/escalated"), pd.read_csv(finished / "data/test.csv")
+    predictor.cpus = 1
+    expected, before = predictor.predict_proba(rows), threadpool_info()
+    predictor.cpus = 2
+    with ThreadPoolExecutor(4) as pool:
+        for each in pool.map(predictor.predict_proba, [rows] * 8):
+            np.testing.assert_allclose(each, expected, atol=2e-3)
+    assert threadpool_info() == before
 
 
 def test_fit_leaves_the_callers_data_random_state_and_folder_alone(tmp_path, monkeypatch):
