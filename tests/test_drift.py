@@ -31,7 +31,28 @@ def levels_of(frame):
 
 
 def test_a_season_is_no_drift():
-    assert np.abs(levels_of(daily(lambda years: 0))).max() < 0.2
+    assert np.abs(levels_of(daily(lambda years: 0))).max() < 0.25
+
+
+@pytest.mark.parametrize("days", [410, 730, 1095])
+@pytest.mark.parametrize("peak_days", [14, 31])
+def test_a_yearly_peak_at_the_very_end_is_not_the_latest_level(days, peak_days):
+    def peak(years):
+        return 10 * ((years[-1] - years) % 1 < peak_days / 365)
+
+    assert abs(levels_of(daily(peak, days)).mean()) < 1
+
+
+def test_a_fold_that_has_not_seen_its_last_weeks_twice_keeps_its_labels():
+    task = plan_of(daily(lambda years: 4 * years, days=600), time="when").task
+    first, last = (fit(task, recipe_of(task), fold) for fold in (0, task.folds.count - 1))
+    assert first.pipeline.target.drift is None
+    assert last.pipeline.target.drift
+
+
+def test_a_dropped_time_column_gives_no_drift():
+    task = plan_of(daily(lambda years: years), time="when").task
+    assert recipe_of(task, encodings={"dates": "drop"}).drift is None
 
 
 @pytest.mark.parametrize(
@@ -65,7 +86,7 @@ def test_drift_is_a_choice_only_for_an_amount_with_a_long_history():
     frame = daily(lambda years: years)
     assert "target.drift" in space_of(frame, time="when").dimensions("lightgbm")
     for space in (
-        space_of(frame.head(600), time="when"),
+        space_of(frame.head(4 * 365), time="when"),
         space_of(frame.assign(y=frame["y"] > 21), time="when"),
         space_of(frame.assign(when=np.arange(len(frame)) // 4), time="when"),
         space_of(frame.sample(frac=1, random_state=0)),

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-import numpy as np
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -16,7 +15,6 @@ from optuna.distributions import (
 from automl.declarations import ColumnOptions
 from automl.errors import InputError, suggest
 from automl.features import plugin, treatments
-from automl.features.date import DAY, YEAR
 from automl.features.look import FirstLook
 from automl.models import FAMILIES
 from automl.models.family import Choice, Family, Range
@@ -26,6 +24,7 @@ from automl.settings import Settings
 from automl.table.names import Header
 from automl.table.profile import Profile
 from automl.task.task import Task
+from automl.trial.drift import is_long_enough
 from automl.trial.recipe import Recipe, Treatment
 
 Point = dict[str, Any]
@@ -183,11 +182,11 @@ class Space:
 
     @property
     def _may_drift(self) -> bool:
-        """A panel has its own baseline, and in a short history all change may be seasonal."""
+        """A panel has its own baseline."""
         task = self.task
         if task.baseline or not (task.calendar and task.folds.forward):
             return False
-        return bool(np.ptp(task.table.values(task.calendar)) > YEAR * DAY / 2)
+        return is_long_enough(task.table.values(task.calendar))
 
     def distributions(self) -> dict[str, BaseDistribution]:
         """For every family, so that a resumed run may add one. The sampler does the narrowing."""
@@ -258,11 +257,15 @@ class Space:
         return point
 
     def recipe(self, point: Point) -> Recipe:
-        family = FAMILIES[point["model"]]
+        family, calendar = FAMILIES[point["model"]], self.task.calendar
+        chosen = self._treatments(point, family.dense)
+        drifts = point.get("target.drift") and any(
+            each.column == calendar and each.encoding != treatments.DROP for each in chosen
+        )
         return Recipe(
             family.name,
             {key: point[f"{family.name}.{key}"] for key in family.space},
-            self._treatments(point, family.dense),
+            chosen,
             [point[f"place.{place.name}"] for place in self.task.places],
             {key: point[f"found.{key}"] for key in _FOUND},
             point.get("target.transform", "none"),
@@ -272,7 +275,7 @@ class Space:
                 name: {key: point[f"plugin.{name}.{key}"] for key in each.space}
                 for name, each in plugin.TREATMENTS.items()
             },
-            drift=self.task.calendar if point.get("target.drift") else None,
+            drift=calendar if drifts else None,
         )
 
     def _treatments(self, point: Point, dense: bool) -> list[Treatment]:

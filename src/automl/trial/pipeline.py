@@ -1,8 +1,9 @@
 """A recipe as fitted on one fold: from typed rows to predictions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
@@ -57,11 +58,23 @@ def predict_each(pipelines: Sequence[Pipeline], table: Table, threads: int = 1) 
             matrix = Matrix.of(map(encoded, pipeline.encoders), len(table))
         return pipeline.target.predictions(pipeline.model.predict(matrix), table)
 
-    if threads == 1 or len(table) < _FEWEST_ROWS_FOR_THREADS:
+    if min(threads, len(pipelines)) == 1 or len(table) < _FEWEST_ROWS_FOR_THREADS:
         return [*map(predict, pipelines)]
-    # After each matrix product BLAS's own threads would spin, on the cores that the models need.
-    with _LIMITING, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with _one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         return [*pool.map(predict, pipelines)]
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """After each matrix product BLAS's threads would spin, on the cores that the models need."""
+    if not _LIMITING.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _LIMITING.release()
 
 
 @cache

@@ -9,7 +9,7 @@ from automl.features.fold import Fold
 from automl.models.inputs import LOG_LINKED
 from automl.packing import stored
 from automl.table.columns import Table
-from automl.trial.drift import Drift
+from automl.trial.drift import Drift, is_long_enough
 from automl.trial.recipe import Recipe
 
 _FLOOR = 1e-6
@@ -41,7 +41,7 @@ class Amounts:
     def fit(cls, fold: Fold, recipe: Recipe, baseline: list[str]) -> "Amounts":
         truth, rows, transform, loss = fold.truth, fold.train, recipe.target, recipe.loss
         target = cls(transform, baseline, float(np.abs(truth).mean()) or 1.0)
-        if recipe.drift:
+        if recipe.drift and is_long_enough(rows.values(recipe.drift)):
             target.drift = Drift.fit(recipe.drift, rows, target.labels(truth, rows), fold.weights)
         values = target.labels(truth, rows)
         # A wild prediction may go past the training range by this much, and no further.
