@@ -19,11 +19,8 @@ _SLOPE_STIFFNESS = 0.001
 _WEEKS = 52
 _WEEK_STIFFNESS = 0.003
 """The same for a week's departure from the waves. Cheap, so that Christmas is not a step."""
-_STEP_TERMS, _SLOPE_TERM, _WEEK_TERMS = (
-    slice(_STEPS),
-    _STEPS,
-    slice(_STEPS + 1, _STEPS + 1 + _WEEKS),
-)
+_STEP_TERMS, _SLOPE_TERM = slice(_STEPS), _STEPS
+_WEEK_TERMS = slice(_STEPS + 1, _STEPS + 1 + _WEEKS)
 _FEWEST_DAYS = 400
 _SETTLING_DAYS = 30
 """A step more recent than this may yet be undone, and is left to the learner."""
