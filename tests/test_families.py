@@ -1,5 +1,7 @@
 """One contract for every model family."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,18 @@ def test_it_learns_and_its_saved_form_predicts_what_was_scored(family, kind):
         np.testing.assert_allclose(
             task.target.final(saved), fitted.predictions[rounds], rtol=1e-4, atol=1e-5
         )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_callers_on_several_threads_get_what_each_would_alone(family):
+    task = plan_of(mixed_table(1000, "regression")[["amount", "colour", "y"]]).task
+    packed = fit(task, recipe_of(task, family, rounds=200)).pipeline
+    model, encoders = unpack(packed.model), map(unpack, packed.encoders)
+    matrix = Matrix.of((encoder(task.table) for encoder in encoders), len(task.table))
+    alone = model.predict(matrix)
+    with ThreadPoolExecutor(4) as pool:
+        for each in pool.map(model.predict, [matrix] * 16):
+            np.testing.assert_allclose(each, alone, rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

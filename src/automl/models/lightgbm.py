@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cached_property
+from threading import Lock
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,17 +30,20 @@ class LightGBMModel(Model):
     outputs: int
 
     @cached_property
-    def _booster(self) -> Any:
+    def _guarded_booster(self) -> tuple[Any, Lock]:
+        """A booster notes in itself which trees to use, so two callers would mix their slices."""
         import lightgbm
 
-        return lightgbm.Booster(model_str=self.text.decode())
+        return lightgbm.Booster(model_str=self.text.decode()), Lock()
 
     def predict(self, matrix: Matrix) -> Array:
-        features, booster = _features(matrix, self.limits), self._booster
+        features = _features(matrix, self.limits)
+        booster, lock = self._guarded_booster
         rounds = booster.current_iteration()
         # Many rows go faster through a slice of the trees that stays in the processor's cache.
         step = max(1, _TREES_AT_ONCE // self.outputs) if len(features) > 200 else rounds
-        slices = [_scores(booster, features, start, step) for start in range(0, rounds, step)]
+        with lock:
+            slices = [_scores(booster, features, start, step) for start in range(0, rounds, step)]
         return inputs.from_scores(np.sum(slices, axis=0), self.loss)
 
     def cut(self, rounds: int) -> Self:
