@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import time
-import venv
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -36,8 +35,7 @@ ABLATIONS = (
     "sampler_for_tpe",
     "sampler_for_random",
 )
-TORCH = "torch==2.13.0"
-AUTOGLUON = (TORCH, "autogluon.tabular[lightgbm,catboost,xgboost,fastai,tabm,realmlp]")
+AUTOGLUON = ("autogluon.tabular[lightgbm,catboost,xgboost,fastai,tabm,realmlp]",)
 CONTENDERS = {
     # Name: the script, its argument, and what its own environment needs. Ours runs in this one.
     "automl": ("ours", "", ()),
@@ -45,20 +43,20 @@ CONTENDERS = {
     "autogluon_best_v150": ("with_autogluon", "best_quality_v150", AUTOGLUON),
     "autogluon_best": ("with_autogluon", "best_quality", AUTOGLUON),
     "autogluon_medium": ("with_autogluon", "medium_quality", AUTOGLUON),
-    "lightautoml": ("with_lightautoml", "", (TORCH, "lightautoml")),
+    "lightautoml": ("with_lightautoml", "", ("lightautoml",)),
     "flaml": ("with_flaml", "", ("flaml[automl]", "catboost")),
     "catboost": ("with_catboost", "", ("catboost", "scikit-learn")),
     "optuna_lightgbm": ("with_optuna", "", ("optuna", "lightgbm", "scikit-learn", "pandas")),
 }
 
 
-def interpreter(script, requirements):
+def interpreter(script, requirements, base):
     if not requirements:
         return Path(sys.executable)
     folder = WORK / "environments" / script
     python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
     if not (folder / "ready").exists():
-        venv.create(folder, with_pip=True)
+        subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         (folder / "ready").touch()
     return python
@@ -86,17 +84,17 @@ def watch(command, folder, limit):
     return process.returncode, time.time() - started, peaks / 1e6
 
 
-def race(task, name, budget, folder, memory):
+def race(task, name, budget, folder, asked):
     script, argument, requirements = CONTENDERS[name]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    python = interpreter(script, requirements)
+    python = interpreter(script, requirements, asked.peer_python)
     command = [python, HERE / "contenders" / f"{script}.py", task.folder, str(budget), argument]
     row = {"table": task.folder.name, "contender": name, "budget": budget}
     if script == "ours":
         # Ours is timed as the whole command; its script then only measures predicting.
         status, seconds, peaks = watch(
-            our_command(task, budget, argument, memory), folder, PATIENCE * budget
+            our_command(task, budget, argument, asked.memory), folder, PATIENCE * budget
         )
         status = status or watch(command, folder, PATIENCE * budget)[0]
         if inside := re.search(r"Inside: (\S+) s", (folder / "output.log").read_text()):
@@ -125,6 +123,9 @@ def main():
     parser.add_argument("--contenders", default="automl", help=f"of {', '.join(CONTENDERS)}")
     parser.add_argument("--budgets", default="60", help="seconds, separated by commas")
     parser.add_argument("--memory", help="our --memory; the peers get the whole machine")
+    parser.add_argument(
+        "--peer-python", default=sys.executable, help="for peers that cannot use this Python"
+    )
     parser.add_argument("--results", type=Path, default=WORK / "results.jsonl")
     asked = parser.parse_args()
     budgets = [int(each) for each in asked.budgets.split(",")]
@@ -133,7 +134,7 @@ def main():
     for budget, name, task in product(budgets, asked.contenders.split(","), asked.tasks):
         if (task.folder.name, name, budget) not in done:
             folder = asked.results.with_suffix("").resolve() / f"{task.folder.name}-{name}-{budget}"
-            line = json.dumps(race(task, name, budget, folder, asked.memory))
+            line = json.dumps(race(task, name, budget, folder, asked))
             with asked.results.open("a") as results:
                 print(line, file=results)
             print(line, flush=True)

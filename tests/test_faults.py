@@ -84,7 +84,7 @@ def test_a_write_lock_that_is_held_for_a_while_loses_no_trial(project, seconds, 
     before = logged_trials(project / STUDY)
     process = start(project, *MORE, "--trials", 12, *flags)
     wait_until(lambda: logged_trials(project / STUDY) > before)
-    with closing(sqlite3.connect(project / STUDY / "study.db", 30)) as other:
+    with closing(sqlite3.connect(project / STUDY / "study.db", timeout=30)) as other:
         other.execute("BEGIN IMMEDIATE")
         # Longer than SQLite waits by default.
         for _ in range(seconds):

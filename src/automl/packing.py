@@ -6,22 +6,20 @@ runs no code from the file. Their class and field names are part of the stored f
 """
 
 import json
+from compression import zstd
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import numpy as np
-import zstandard
 
 from automl.errors import InputError
-
-T = TypeVar("T")
 
 _TYPES: dict[str, type] = {}
 _ALIGNMENT = 8
 
 
 @dataclass_transform(eq_default=False)
-def stored(cls: type[T]) -> type[T]:
+def stored[T](cls: type[T]) -> type[T]:
     """Make `cls` a dataclass that `pack` and `unpack` know. Tuples come back as lists."""
     if _TYPES.setdefault(cls.__name__, cls) is not cls:
         raise TypeError(f"two stored classes are named {cls.__name__}")
@@ -73,12 +71,12 @@ def pack(value: Any) -> bytes:
 
 
 def compressed(raw: bytes | memoryview) -> bytes:
-    return zstandard.compress(raw, 1)
+    return zstd.compress(raw, 1)
 
 
 def unpack(packed: bytes, trusted: bool = False) -> Any:
     """Only `trusted` bytes may hold a plug-in's objects, which are pickles."""
-    raw = memoryview(zstandard.decompress(packed))
+    raw = memoryview(zstd.decompress(packed))
     tree_end = 8 + int.from_bytes(raw[:8], "little")
 
     def decode(node: dict[str, Any]) -> Any:

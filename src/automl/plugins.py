@@ -8,11 +8,9 @@ def ridge(params, task):
 """
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from automl.errors import InputError
@@ -21,11 +19,11 @@ from automl.features.treatments import MENUS, steps_of
 from automl.models import FAMILIES
 from automl.models.family import Choice, Range
 from automl.models.plugin import PluginFamily
+from automl.pickled import run_module
 from automl.task.metrics import METRICS, Metric, custom_metric
 
 __all__ = ["Choice", "Range", "family", "metric", "treatment"]
 
-_MODULE = "automl_plugins"
 _METRIC_MARK = "automl_metric"
 
 Scoring = Callable[..., float]
@@ -82,10 +80,9 @@ def read_source(path: Path | None) -> str | None:
 
 
 def run_source(source: str) -> list[Any]:
-    """Runs a plug-in file under the module name that its pickles know. Returns what it defines."""
-    module = sys.modules[_MODULE] = ModuleType(_MODULE)
+    """Runs a plug-in file, and returns what it defines."""
     try:
-        exec(compile(source, "plugins", "exec"), module.__dict__)
+        module = run_module(source)
     except InputError:
         raise
     except Exception as error:

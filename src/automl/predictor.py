@@ -27,7 +27,7 @@ _CHUNK_ROWS = 200_000
 """Rows that are prepared and typed at once."""
 
 
-def load(path: str | PathLike[str], plugins: str | PathLike[str] | None = None) -> "Predictor":
+def load(path: str | PathLike[str], plugins: str | PathLike[str] | None = None) -> Predictor:
     """The predictor in a study's folder, or in a copy of its model/ folder.
 
     A model that uses plug-ins loads only if `plugins` names their file, and then runs its code.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,6 @@ from automl.settings import Settings, flag, make_settings, read_config
 if TYPE_CHECKING:
     from automl.store.folder import StudyFolder
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -23,7 +22,7 @@ plugins_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def settings_options(command: F) -> F:
+def settings_options[F: Callable[..., Any]](command: F) -> F:
     """Values stay text here, so that a flag and a key of automl.toml are checked alike."""
     command = click.option("--config", type=FILE, help="Settings as TOML. Default: automl.toml")(
         command
@@ -75,11 +74,11 @@ def gather_settings(config: Path | None, flags: dict[str, Any]) -> Settings:
     return make_settings(remembered | asked)
 
 
-def existing_study(name: str | None) -> "StudyFolder":
+def existing_study(name: str | None) -> StudyFolder:
     from automl.store.folder import StudyFolder
 
     return StudyFolder.existing(name)
 
 
-def remembered_settings(folder: "StudyFolder", **flags: Any) -> Settings:
+def remembered_settings(folder: StudyFolder, **flags: Any) -> Settings:
     return make_settings(folder.settings() | {"study": folder.name, **flags})

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _requested(settings: Settings, clock: Clock, quiet: bool = False) -> Iterator["Request"]:
+def _requested(settings: Settings, clock: Clock, quiet: bool = False) -> Iterator[Request]:
     # Workers start first, and import their libraries while this process imports its own.
     with closing(start_workers(settings)) as workers:
         from automl.report.progress import Progress
@@ -29,7 +29,7 @@ def _requested(settings: Settings, clock: Clock, quiet: bool = False) -> Iterato
             yield Request(with_files(settings), clock, workers, progress)
 
 
-def run_study(settings: Settings, clock: Clock, searches: bool = True) -> "Result":
+def run_study(settings: Settings, clock: Clock, searches: bool = True) -> Result:
     with _requested(settings, clock) as request:
         from automl.run import run
 
@@ -37,7 +37,7 @@ def run_study(settings: Settings, clock: Clock, searches: bool = True) -> "Resul
 
 
 @contextmanager
-def planned(settings: Settings) -> Iterator["Plan"]:
+def planned(settings: Settings) -> Iterator[Plan]:
     from automl import plugins
     from automl.prepare.embed import EmbeddingLimits
     from automl.task.files import read_frames
@@ -48,7 +48,7 @@ def planned(settings: Settings) -> Iterator["Plan"]:
         yield make_plan(read_frames(settings, memory_for_reading(settings)), settings, limits)
 
 
-def blend_studies(folders: list[StudyFolder], settings: Settings) -> "Result":
+def blend_studies(folders: list[StudyFolder], settings: Settings) -> Result:
     for folder in folders:
         folder.require_trials()
     _require_files(folders[0], settings)

@@ -22,7 +22,7 @@ class Intervals:
     logarithmic: bool
 
     @classmethod
-    def fit(cls, truth: Array, predictions: Array, logarithmic: bool) -> "Intervals":
+    def fit(cls, truth: Array, predictions: Array, logarithmic: bool) -> Intervals:
         link = Loss(logarithmic=logarithmic).link
         bands = int(np.clip(len(truth) // _ROWS_A_BAND, 1, _MOST_BANDS))
         edges = np.quantile(predictions, np.arange(1, bands) / bands)

@@ -71,7 +71,7 @@ def _orders_the_target(sample: Table, name: str, truth: Array, task: Task) -> bo
     if sample.columns[name].codes is not None or np.isnan(values := sample.values(name)).any():
         return False
     if task.target.kind == "binary":
-        return abs(_auc(truth, values) - 0.5) > 0.499 and min(np.bincount(truth)) >= 10
+        return bool(abs(_auc(truth, values) - 0.5) > 0.499 and min(np.bincount(truth)) >= 10)
     return bool(np.ptp(values) and abs(np.corrcoef(_ranks(values), _ranks(truth))[0, 1]) > 0.995)
 
 

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from automl.features.matrix import size_of
-
-T = TypeVar("T")
 
 _ENTRY_BYTES = 2000
 _FREED = 0.1
@@ -39,7 +37,7 @@ class BlockCache:
         self._entries.clear()
         self._room = self._capacity
 
-    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def get[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         entry = self._entries.get(key) or self._add(key, compute)
         entry.priority = self._floor + entry.worth
         if self._room < 0:

@@ -133,7 +133,7 @@ def _numeric_atoms(fold: Fold) -> dict[Atom, Node]:
     return dict([(atom, atom.values) for atom in atoms if atom.values][:_NUMERIC_ATOMS])
 
 
-def _numeric_sample(fold: Fold) -> tuple[Table, "_Residuals"]:
+def _numeric_sample(fold: Fold) -> tuple[Table, _Residuals]:
     scouted = fold.cached(survey)
     kept = spread_rows(len(scouted.rows), _NUMERIC_ROWS)
     return fold.train.take(scouted.rows[kept]), _Residuals(scouted.residuals[kept])

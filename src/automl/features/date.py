@@ -24,7 +24,7 @@ def _calendar(days: Array, unit: str, within: str | None = None) -> Array:
     dates = np.floor(np.nan_to_num(days)).astype(np.int64).astype("datetime64[D]")
     start = dates.astype(f"datetime64[{within}]") if within else np.datetime64("1970")
     elapsed = dates.astype(f"datetime64[{unit}]") - start
-    return np.where(np.isnan(days), np.nan, elapsed.astype(np.float64))
+    return np.asarray(np.where(np.isnan(days), np.nan, elapsed.astype(np.float64)))
 
 
 PARTS: dict[str, Callable[[Array], Array]] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from automl.arrays import Array
 from automl.features.cache import BlockCache
 from automl.features.matrix import Block, Node, compact, encode
 from automl.task.task import Task
-
-T = TypeVar("T")
 
 _MOST_SIGNALS = 8
 _LEADING_SIGNALS = 3
@@ -40,7 +38,7 @@ class Fold:
     def nbytes(self) -> int:
         return 64 * len(self.train)
 
-    def cached(self, compute: Callable[..., T], *choices: Hashable) -> T:
+    def cached[T](self, compute: Callable[..., T], *choices: Hashable) -> T:
         """`compute(self, *choices)`, worked out once for this fold while memory lasts."""
         return self.cache.get((self._key, compute, choices), lambda: compute(self, *choices))
 

@@ -92,7 +92,7 @@ class Grouping:
     counts: Array
 
     @classmethod
-    def of(cls, source: Node, train: Table) -> "Grouping":
+    def of(cls, source: Node, train: Table) -> Grouping:
         # Hashing the rows and sorting only the levels is several times quicker than `np.unique`.
         codes, known = pd.factorize(source(train), sort=True)
         return cls(source, known, codes.astype(np.int32), np.bincount(codes))

@@ -75,12 +75,12 @@ class Matrix:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, rows: Array | slice) -> "Matrix":
+    def take(self, rows: Array | slice) -> Matrix:
         wide = None if self.sparse is None else self.sparse[rows]
         return Matrix(self.numbers[rows], self.codes[rows], wide)
 
     @classmethod
-    def of(cls, pieces: Iterable[Any], rows: int) -> "Matrix":
+    def of(cls, pieces: Iterable[Any], rows: int) -> Matrix:
         numbers: list[Array] = [np.empty((rows, 0), np.float32)]
         codes: list[Array] = [np.empty((rows, 0), np.int32)]
         wide = []

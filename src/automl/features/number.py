@@ -47,7 +47,7 @@ class WithoutSentinel:
 
     def __call__(self, table: Table) -> Array:
         values = self.source(table)
-        return np.where(values == self.sentinels, np.nan, values)
+        return np.asarray(np.where(values == self.sentinels, np.nan, values))
 
 
 @stored
@@ -93,7 +93,7 @@ class Scaled:
 
     def of(self, values: Array) -> Array:
         values = (np.clip(values, self.low, self.high) - self.centre) / self.scale
-        return np.where(np.isnan(values), 0, values)
+        return np.asarray(np.where(np.isnan(values), 0, values))
 
 
 @stored
@@ -132,7 +132,7 @@ class Ramps:
 
     def __call__(self, table: Table) -> Array:
         ramps = np.clip((self.source(table)[:, self.places] - self.starts) / self.widths, 0, 1)
-        return np.where(np.isnan(ramps), 0, ramps - 0.5)
+        return np.asarray(np.where(np.isnan(ramps), 0, ramps - 0.5))
 
 
 _CURVES: dict[str, Callable[[Array], Array]] = {

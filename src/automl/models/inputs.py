@@ -55,7 +55,7 @@ class Flattener:
     sparse_columns: Array
 
     @classmethod
-    def fit(cls, matrix: Matrix, most_levels: int, most_sparse: int) -> "Flattener":
+    def fit(cls, matrix: Matrix, most_levels: int, most_sparse: int) -> Flattener:
         used = np.bincount(matrix.sparse.indices) if matrix.sparse is not None else np.zeros(0)
         kept = np.sort(np.argsort(-used, kind="stable")[:most_sparse])
         return cls(frequent_levels(matrix.codes, 3, most_levels), kept)

@@ -29,7 +29,7 @@ class Bounds:
     spread: Array
 
     @classmethod
-    def fit(cls, numbers: Array) -> "Bounds":
+    def fit(cls, numbers: Array) -> Bounds:
         sample = numbers[spread_rows(len(numbers), _SAMPLED_ROWS)].astype(np.float64)
         present = ~np.isnan(sample)
         means = np.nansum(sample, axis=0) / np.maximum(present.sum(axis=0), 1)

@@ -43,9 +43,7 @@ class Series:
     values: Array
 
     @classmethod
-    def fit(
-        cls, name: str, key: Schema, frame: pd.DataFrame, when: Array, values: Array
-    ) -> "Series":
+    def fit(cls, name: str, key: Schema, frame: pd.DataFrame, when: Array, values: Array) -> Series:
         series, known = pd.factorize(row_keys(key, frame), sort=True)
         shape, present = (len(known) + 1, int(when.max()) + 1), ~np.isnan(values)
         require_room(*shape)
@@ -60,7 +58,7 @@ class Series:
 
     def at(self, rows: Array, periods: Array, origins: Array) -> Array:
         known = (periods >= 0) & (periods <= origins)
-        return np.where(known, self.values[rows, np.where(known, periods, 0)], np.nan)
+        return np.asarray(np.where(known, self.values[rows, np.where(known, periods, 0)], np.nan))
 
     def mean(self, rows: Array, last: Array, length: Array | int, of: str = "values") -> Array:
         """Over the `length` periods that end with `last`."""
@@ -73,7 +71,7 @@ class Series:
 
     def last_event(self, rows: Array, origins: Array) -> Array:
         """The latest period with a value other than zero, or -1."""
-        return np.where(origins >= 0, self._latest[rows, np.maximum(origins, 0)], -1)
+        return np.asarray(np.where(origins >= 0, self._latest[rows, np.maximum(origins, 0)], -1))
 
     def first_event(self, rows: Array, origins: Array) -> Array:
         first = self._first[rows]
@@ -84,7 +82,11 @@ class Series:
         """Sums by (period, series), the order in which rows tend to come."""
         values = np.ascontiguousarray(self.values.T)
         filled = np.nan_to_num(values).astype(np.float64)
-        terms = {"values": filled, "squares": filled**2, "count": ~np.isnan(values)}
+        terms: dict[str, Array] = {
+            "values": filled,
+            "squares": filled**2,
+            "count": ~np.isnan(values),
+        }
         return {key: np.pad(each.cumsum(axis=0), ((1, 0), (0, 0))) for key, each in terms.items()}
 
     @cached_property

@@ -35,7 +35,7 @@ class Periods:
     @classmethod
     def fit(
         cls, frame: pd.DataFrame, time: str, period: str | float | None, typist: Typist
-    ) -> "Periods":
+    ) -> Periods:
         schema = typist.time_schema(frame, time)
         times, is_date = row_times(schema, frame), schema.columns[0].kind == "date"
         if isinstance(period, str) and not is_date:
@@ -80,7 +80,7 @@ class Periods:
         )
 
     def beginnings(self, periods: Array) -> Array:
-        times = (periods + self.start) * self.length + self._offset
+        times: Array = (periods + self.start) * self.length + self._offset
         if self.name in _MONTHS:
             return times.astype(np.int64).astype("datetime64[M]").astype("datetime64[s]")
         return times.astype("datetime64[s]") if self.time.columns[0].kind == "date" else times

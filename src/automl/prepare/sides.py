@@ -176,7 +176,7 @@ class Aggregated:
         start, end = self._first_at(codes, -np.inf), self._first_at(codes, now)
 
         def before(stop: Array, running: Array) -> Array:
-            return np.where(stop > start, running[stop - 1], 0)
+            return np.asarray(np.where(stop > start, running[stop - 1], 0))
 
         yield "count", end - start
         for name, running in self._running.items():

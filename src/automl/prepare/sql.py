@@ -95,7 +95,7 @@ class Expression:
     @classmethod
     def fit(
         cls, sql: str, what: str, frame: pd.DataFrame, typist: Typist, target: str | None
-    ) -> "Expression":
+    ) -> Expression:
         """`target` is the column that it may not read."""
         header = Header(frame.columns)
         names = [header.require(name, f"read by {what}") for name in names_read(sql, what)]

@@ -25,7 +25,7 @@ class Typist:
     date_order: str | None
     options: Mapping[str, ColumnOptions]
 
-    def of(self, frame: pd.DataFrame) -> "Typist":
+    def of(self, frame: pd.DataFrame) -> Typist:
         """The same, for a file that may have another decimal mark."""
         return Typist(cells.decimal_mark(frame) or ".", self.date_order, self.options)
 

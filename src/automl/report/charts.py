@@ -16,7 +16,7 @@ class Axis:
     end: float
 
     @classmethod
-    def spanning(cls, values: Sequence[float], start: float, end: float) -> "Axis":
+    def spanning(cls, values: Sequence[float], start: float, end: float) -> Axis:
         low, high = min(values), max(values)
         margin = 0.03 * (high - low) or 0.05 * abs(low) or 1.0
         return cls(low - margin, high + margin, start, end)

@@ -90,7 +90,7 @@ class Record:
         }
 
     @classmethod
-    def of(cls, trial: StoredTrial) -> "Record":
+    def of(cls, trial: StoredTrial) -> Record:
         attributes = trial.attributes
         origin, _, rest = attributes.get("origin", "").partition(" from trial ")
         return cls(

@@ -46,7 +46,7 @@ class Mover:
             odds |= {slot.encoding(dense): weight, slot.cleaning(dense): weight / 2}
         names = [name for name in odds if name in dimensions]
         chances = np.array([odds[name] for name in names])
-        count = min(len(names), self.random.choice([1, 1, 2, 3]))
+        count = min(len(names), int(self.random.choice([1, 1, 2, 3])))
         picked = self.random.choice(len(names), count, replace=False, p=chances / chances.sum())
         return {names[i]: self._other(dimensions[names[i]], parent[names[i]]) for i in picked}
 

@@ -34,7 +34,7 @@ class Standings:
     @classmethod
     def of(
         cls, judge: Judge, candidates: Sequence[Candidate], contenders: Sequence[Candidate] = ()
-    ) -> "Standings":
+    ) -> Standings:
         """Keeps a bounded number: the members, the champions, and then the best of the rest.
 
         The blend is chosen among the `contenders`, if there are any.
@@ -58,7 +58,7 @@ class Standings:
         loss, score = judge.mean_loss(blend), judge.score(blend)
         return cls(pool, weights, champions, blend, loss, score, dropped)
 
-    def joined_by(self, judge: Judge, newcomer: Candidate) -> "Standings":
+    def joined_by(self, judge: Judge, newcomer: Candidate) -> Standings:
         """Blending the whole pool again would take as long as a small table's trials do.
 
         So the newcomer meets the members, and a few of the others in turn.

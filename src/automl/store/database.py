@@ -32,7 +32,7 @@ def create(path: Path) -> None:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path.resolve(), _LOCK_PATIENCE, check_same_thread=False)
+    connection = sqlite3.connect(path.resolve(), timeout=_LOCK_PATIENCE, check_same_thread=False)
     connection.execute("PRAGMA synchronous=NORMAL")
     return connection
 

@@ -21,7 +21,7 @@ class StudyFolder:
     path: Path
 
     @classmethod
-    def named(cls, name: str) -> "StudyFolder":
+    def named(cls, name: str) -> StudyFolder:
         name = name.removeprefix(f"{STUDIES}/").rstrip("/")
         if not re.fullmatch(r"\w(?:[\w .+-]{0,98}\w)?", name):
             raise InputError(
@@ -31,7 +31,7 @@ class StudyFolder:
         return cls(STUDIES / name)
 
     @classmethod
-    def existing(cls, name: str | None) -> "StudyFolder":
+    def existing(cls, name: str | None) -> StudyFolder:
         """The study of that name, or the one last run."""
         names = sorted(path.parent.name for path in STUDIES.glob("*/study.json"))
         if not names:
@@ -76,7 +76,7 @@ class StudyFolder:
         path = self.path / "summary.json"
         return read_json(path) if path.exists() else {}
 
-    def require_trials(self) -> "StudyFolder":
+    def require_trials(self) -> StudyFolder:
         if sources := self.summary().get("blend_of"):
             raise InputError(
                 f"{self.name!r} is a blend, with no trials of its own. "

@@ -2,11 +2,11 @@
 
 import zipfile
 from collections.abc import Collection, Sequence
+from compression.zstd import ZstdError
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
-from zstandard import ZstdError
 
 from automl.files import replacing
 from automl.packing import pack, unpack

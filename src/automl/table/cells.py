@@ -86,7 +86,7 @@ def distinct_texts(column: pd.Series, as_typed: bool = False) -> tuple[Array, li
     """
     try:
         codes, distinct = pd.factorize(column.array, use_na_sentinel=False)
-    except (TypeError, NotImplementedError):  # lists and dictionaries cannot be hashed
+    except TypeError, NotImplementedError:  # lists and dictionaries cannot be hashed
         codes, distinct = pd.factorize(column.map(str), use_na_sentinel=False)
     texts = ("" if cell is None else str(cell).strip() for cell in distinct.tolist())
     texts = (text if as_typed else normalize("NFKC", text) for text in texts)

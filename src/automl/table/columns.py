@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from automl.arrays import Array
-
-T = TypeVar("T")
 
 _CHUNK_ROWS = 50_000
 _CHUNK_CELLS = 5_000_000
@@ -23,7 +21,7 @@ class Levels:
         """An embedding of each text, where the user asked for one."""
         self._derived: dict[Hashable, Any] = {}
 
-    def derive(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+    def derive[T](self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(texts, *arguments)`, worked out once. It must treat each text on its own."""
         key = (compute, arguments)
         if key not in self._derived:
@@ -40,7 +38,7 @@ class Column:
     codes: Array | None = None
     levels: Levels = field(default_factory=lambda: Levels([]))
 
-    def only(self, row: int) -> "Column":
+    def only(self, row: int) -> Column:
         single = Column(None if self.values is None else self.values[[row]])
         if self.codes is not None:
             code, vectors = self.codes[row], self.levels.vectors
@@ -48,7 +46,7 @@ class Column:
             single.levels.vectors = None if vectors is None else vectors[[code]]
         return single
 
-    def joined(self, other: "Column") -> "Column":
+    def joined(self, other: Column) -> Column:
         joined = Column(levels=Levels(self.levels.texts + other.levels.texts))
         if self.values is not None and other.values is not None:
             joined.values = np.concatenate([self.values, other.values])
@@ -76,21 +74,21 @@ class Table:
         )
         return sum(each.nbytes for each in arrays if each is not None)
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> Table:
         swapped = {name: own[rows] for name, own in self.swapped.items()}
         return Table(self.columns, self.rows[rows], swapped)
 
-    def chunks(self) -> Iterator["Table"]:
+    def chunks(self) -> Iterator[Table]:
         """A few rows at a time, so that encoding or predicting many takes little memory."""
         size = max(1000, min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.columns)))
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
-    def fresh_row(self) -> "Table":
+    def fresh_row(self) -> Table:
         """The first row as if it had just been read, with nothing derived from its texts yet."""
         columns = {name: each.only(self.rows[0]) for name, each in self.columns.items()}
         return Table(columns, np.arange(1))
 
-    def joined(self, other: "Table") -> "Table":
+    def joined(self, other: Table) -> Table:
         """Two whole tables, one under the other."""
         columns = {name: own.joined(other.columns[name]) for name, own in self.columns.items()}
         return Table(columns, np.arange(len(self) + len(other)))

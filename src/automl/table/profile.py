@@ -40,7 +40,7 @@ def split_parts(text: str) -> list[str]:
     return _PART.findall(text)
 
 
-def profile_column(spec: "ColumnSpec", table: Table) -> Profile | None:
+def profile_column(spec: ColumnSpec, table: Table) -> Profile | None:
     """The column's profile, or None if it can yield no features."""
     if spec.kind in ("number", "boolean", "date"):
         return _profile_values(spec, table)
@@ -58,7 +58,7 @@ def profile_column(spec: "ColumnSpec", table: Table) -> Profile | None:
     )
 
 
-def _group(spec: "ColumnSpec", levels: int, words: float) -> str:
+def _group(spec: ColumnSpec, levels: int, words: float) -> str:
     if spec.kind != "category":
         return f"{spec.kind}s"
     if levels <= FEW_LEVELS:
@@ -66,7 +66,7 @@ def _group(spec: "ColumnSpec", levels: int, words: float) -> str:
     return "codes" if spec.numeric_codes else "phrases" if words >= 2 else "large_categories"
 
 
-def _profile_values(spec: "ColumnSpec", table: Table) -> Profile:
+def _profile_values(spec: ColumnSpec, table: Table) -> Profile:
     values = table.values(spec.name)
     gaps = np.isnan(values)
     has_gaps = bool(gaps.any())

@@ -29,7 +29,7 @@ class Variations:
     grids: list[Grid]
 
     @classmethod
-    def of(cls, table: Table, columns: list[str], most_rows: int) -> "Variations":
+    def of(cls, table: Table, columns: list[str], most_rows: int) -> Variations:
         grids = [_grid(table, name) for name in columns]
         values = sum(len(grid.donors) for grid in grids)
         return cls(spread_rows(len(table), max(4, most_rows // values)), grids)

@@ -61,7 +61,7 @@ class Folds:
                 usable &= ~np.isin(self.groups, self.groups[self.assignment == fold])
         return np.flatnonzero(usable)
 
-    def last_alone(self) -> "Folds":
+    def last_alone(self) -> Folds:
         """These folds with only the last one scored."""
         is_last = self.assignment == self.count - 1
         description = f"{is_last.sum():,} rows, one of {self.description}"

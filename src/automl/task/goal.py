@@ -28,7 +28,7 @@ class Goal:
     truth: Array
     weights: Array
 
-    def of_rows(self, rows: Array) -> "Goal":
+    def of_rows(self, rows: Array) -> Goal:
         return replace(self, truth=self.truth[rows], weights=self.weights[rows])
 
 

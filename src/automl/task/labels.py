@@ -65,7 +65,9 @@ def reorder_classes(target: Target, order: tuple[str, ...], truth: Array) -> Arr
             f"The `order` of {target.name!r} must list its labels: {listing(target.classes, 20)}."
         )
     target.classes = [target.classes[place] for place in places]
-    return np.where(np.isnan(truth), np.nan, np.argsort(places)[np.nan_to_num(truth).astype(int)])
+    return np.asarray(
+        np.where(np.isnan(truth), np.nan, np.argsort(places)[np.nan_to_num(truth).astype(int)])
+    )
 
 
 def _spellings(column: pd.Series) -> tuple[Array, list[str]]:

@@ -42,7 +42,7 @@ class Drift:
     """Against the latest. Later rows stay at that: carrying a slope on did more harm than good."""
 
     @classmethod
-    def fit(cls, column: str, rows: Table, values: Array, weights: Array) -> "Drift":
+    def fit(cls, column: str, rows: Table, values: Array, weights: Array) -> Drift:
         """A slope and a random walk, by least squares beside the season."""
         times = rows.values(column)
         first, span = times.min(), np.ptp(times)

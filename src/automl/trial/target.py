@@ -38,7 +38,7 @@ class Amounts:
     drift: Drift | None = None
 
     @classmethod
-    def fit(cls, fold: Fold, recipe: Recipe, baseline: list[str]) -> "Amounts":
+    def fit(cls, fold: Fold, recipe: Recipe, baseline: list[str]) -> Amounts:
         truth, rows, transform, loss = fold.truth, fold.train, recipe.target, recipe.loss
         target = cls(transform, baseline, float(np.abs(truth).mean()) or 1.0)
         if recipe.drift and is_long_enough(rows.values(recipe.drift)):

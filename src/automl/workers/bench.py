@@ -46,7 +46,7 @@ class Bench:
         self._unpack = partial(unpack, trusted=supplies.plugin_source is not None)
 
     @classmethod
-    def in_new_process(cls, supplies: Supplies, cache_bytes: int) -> "Bench":
+    def in_new_process(cls, supplies: Supplies, cache_bytes: int) -> Bench:
         if supplies.plugin_source:
             plugins.register(plugins.run_source(supplies.plugin_source))
         return cls(supplies, cache_bytes)

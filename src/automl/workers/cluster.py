@@ -67,7 +67,7 @@ class ClusterWorkers:
             return range(sum(self._threads.values()))
         return [*self._lanes] or [_AT_HOME]
 
-    def share(self, supplies: "Supplies", file: Path, note: Callable[[str], None]) -> Room:
+    def share(self, supplies: Supplies, file: Path, note: Callable[[str], None]) -> Room:
         self._supplies, self._file, self._note = supplies, file, note
         with ThreadPoolExecutor(len(self._threads)) as pool:
             rooms = [*filter(None, pool.map(self._supply, [*self._stations]))]

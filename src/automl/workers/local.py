@@ -44,9 +44,7 @@ class LocalWorkers:
     def slots(self) -> Sequence[int]:
         return range(len(self._executors))
 
-    def share(
-        self, supplies: "Supplies", file: Path, note: Callable[[str], None]
-    ) -> resources.Room:
+    def share(self, supplies: Supplies, file: Path, note: Callable[[str], None]) -> resources.Room:
         memory, count = self._asked_memory or resources.available_memory(), len(self._executors)
         held = resources.own_bytes() - self._not_ours + supplies.table_bytes
         if self._asked_memory:

@@ -17,7 +17,7 @@ class Workers(Protocol):
     def slots(self) -> Sequence[int]:
         """Those that can be used now: at least one. On a cluster they come and go."""
 
-    def share(self, supplies: "Supplies", file: Path, note: Callable[[str], None]) -> Room:
+    def share(self, supplies: Supplies, file: Path, note: Callable[[str], None]) -> Room:
         """Keep as many workers as memory allows, and give each a `Bench` with these supplies.
 
         They have been saved as `file`.

@@ -44,7 +44,7 @@ class Room:
     """What one fit may take, once that cache is emptied."""
 
 
-def cores(settings: "Settings") -> int:
+def cores(settings: Settings) -> int:
     """loky reads the container's quota and the process's affinity."""
     return settings.cpus or int(cpu_count())
 
@@ -70,7 +70,7 @@ def available_memory() -> int:
     return min(total_memory(), psutil.virtual_memory().available + own_bytes())
 
 
-def memory_for_reading(settings: "Settings") -> int:
+def memory_for_reading(settings: Settings) -> int:
     """A small file is always read, so that `require_memory` can name an amount that would do."""
     return max(_LEAST_FIT, (settings.memory or total_memory()) - own_bytes())
 

@@ -54,7 +54,7 @@ class Station:
         self._generations = [0 for _ in self._local.slots()]
         self._lock = Lock()
 
-    def share(self, supplies: "Supplies") -> Room:
+    def share(self, supplies: Supplies) -> Room:
         supplies.save(self._file)
         return self._local.share(supplies, self._file, lambda _: None)
 

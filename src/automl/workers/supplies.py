@@ -27,7 +27,7 @@ class Supplies:
     """Of each fold's training rows that most fits will use."""
 
     @classmethod
-    def mapped(cls, file: Path) -> "Supplies":
+    def mapped(cls, file: Path) -> Supplies:
         """As saved. The arrays are read-only, and every process that maps them shares them."""
         supplies: Supplies = joblib.load(file, mmap_mode="r")
         return supplies
